@@ -13,6 +13,7 @@ from geopipe.core.geodesy import transformer
 from geopipe.core.grid import Grid
 from geopipe.core.types import Array
 from geopipe.imagery.bands import COLOURS
+from geopipe.imagery.jpeg_tiles import JpegTiles, has_jpeg_tiles
 from geopipe.imagery.ortho import Ortho, open_raster
 from geopipe.imagery.pixels import Pixels
 from geopipe.imagery.resample import resample, resample_mask, shrinkage, whole_pixel_shift
@@ -36,24 +37,35 @@ class OrthoReader:
         self._to_file = None if crs == ortho.crs else transformer(crs, ortho.crs)
         self._datasets = [open_raster(path) for path in ortho.paths]
         self._lock = threading.Lock()
+        is_jpeg = ortho.bands == COLOURS and has_jpeg_tiles(self._datasets[0])
+        self._jpeg = JpegTiles(self._datasets[0], self._lock) if is_jpeg else None
+
+    def _bands(self, window: Window) -> tuple[Array, dict[str, Array]]:
+        """The bands that show ground as (row, column, band), and every band by its role."""
+        if self._jpeg:
+            return self._jpeg.read(window), {}
+        with self._lock:
+            planes = [plane for dataset in self._datasets for plane in dataset.read(window=window)]
+        band = dict(zip(self.ortho.bands, planes, strict=True))
+        roles = (
+            COLOURS
+            if self.ortho.has(*COLOURS)
+            else [role for role in band if role not in ("alpha", "other")]
+        )
+        return cv2.merge([band[role] for role in roles]).reshape(*planes[0].shape, -1), band
 
     def read_native(self, window: Window) -> Pixels | None:
         """A window of the file's own pixels, or None if none is valid."""
         ortho = self.ortho
-        with self._lock:
-            planes = [plane for dataset in self._datasets for plane in dataset.read(window=window)]
-            mask = self._datasets[0].read_masks(1, window=window) if ortho.has_mask else None
-        band = dict(zip(ortho.bands, planes, strict=True))
+        mask = None
+        if ortho.has_mask:
+            with self._lock:
+                mask = self._datasets[0].read_masks(1, window=window)
+            if not mask.any():
+                return None
+        spectral, band = self._bands(window)
         if mask is None:
             mask = band.get("alpha")
-        if mask is not None and not mask.any():
-            return None
-        roles = (
-            COLOURS
-            if ortho.has(*COLOURS)
-            else [role for role in band if role not in ("alpha", "other")]
-        )
-        spectral = cv2.merge([band[role] for role in roles]).reshape(*planes[0].shape, -1)
         valid = has_data(spectral, ortho.nodata)
         if mask is not None:
             valid &= mask > 0

@@ -35,8 +35,10 @@ def collar(bands: Array, white: float, lossy: bool) -> Array:
     found = np.zeros(bands.shape[:2], np.uint8)
     colours = np.ascontiguousarray(bands[..., :3])
     for low, high in ((0, tolerance), (white - tolerance, white)):
-        flat = cv2.inRange(colours, (low,) * 4, (high,) * 4)
-        if cv2.countNonZero(flat) > _COLLAR_CORE.shape[0]:
+        # Any core crosses two of these rows, or the last one.
+        glance = cv2.inRange(colours[:: len(_COLLAR_CORE) // 2], (low,) * 4, (high,) * 4)
+        if cv2.countNonZero(cv2.erode(glance, _COLLAR_CORE[:2], anchor=(-1, 0))):
+            flat = cv2.inRange(colours, (low,) * 4, (high,) * 4)
             found |= np.asarray(
                 cv2.dilate(cv2.erode(flat, _COLLAR_CORE), _COLLAR_RIM), np.uint8
             ) & np.asarray(flat, np.uint8)

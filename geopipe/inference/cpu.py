@@ -11,7 +11,10 @@ from geopipe.core.types import Array
 from geopipe.inference.int8 import quantise
 from geopipe.inference.model import Model
 from geopipe.inference.quiet_openvino import ov
+from geopipe.inference.rewriting import fold_doublings, resize_by_factors
 from geopipe.inference.workers import core_count, stream_count
+
+_TRIAL_PX = (256, 256)
 
 
 def read_graph(path: Path) -> ov.Model:
@@ -39,7 +42,12 @@ class CpuEngine:
 
     def __init__(self, model: Model, exact: bool) -> None:
         graph = read_graph(model.weights)
-        graph.reshape([1, 3, *(model.card.fixed_size_px or (-1, -1))])
+        card = model.card
+        graph.reshape([1, 3, *(card.fixed_size_px or model.exported_px or _TRIAL_PX)])
+        resize_by_factors(graph)
+        fold_doublings(graph)
+        if not card.fixed_size_px:
+            graph.reshape([1, 3, -1, -1])
         ranges = (
             model.int8_ranges if not exact and platform.machine() in ("x86_64", "AMD64") else {}
         )
@@ -62,6 +70,6 @@ class CpuEngine:
     def __call__(self, rgb: Array) -> Array:
         request = self._requests.get()
         try:
-            return np.asarray(request.infer([np.ascontiguousarray(rgb)[None]])[0][0])
+            return np.asarray(request.infer([rgb[None]], share_inputs=True)[0][0])
         finally:
             self._requests.put(request)

@@ -9,6 +9,7 @@ from geopipe.core.errors import UnreadableFileError
 from geopipe.core.tables import plain_name
 from geopipe.inference.card import Card
 from geopipe.inference.cpu import read_graph
+from geopipe.inference.rewriting import resize_by_factors
 
 _KEYS = (
     "model_type",
@@ -48,7 +49,8 @@ def _output_side(graph: Any, side_px: int) -> int | None:
         return None
 
 
-def deepness_card(path: Path) -> Card:
+def deepness_card(path: Path, on_cpu: bool) -> tuple[Card, tuple[int, int]]:
+    """With the model's own tile size. Only the CPU's engine can free it of sizes written into it."""
     graph = read_graph(path)
     meta = _metadata(graph)
     takes, gives = graph.input(0).partial_shape, graph.output(0).partial_shape
@@ -63,11 +65,14 @@ def deepness_card(path: Path) -> Card:
         )
     try:
         gsd_m = float(meta["resolution"]) / 100
-        tile = tuple(
+        rows_px, columns_px = (
             side.get_length() if side.is_static else int(meta.get("tiles_size", 512))
             for side in (takes[2], takes[3])
         )
+        tile = rows_px, columns_px
         graph.reshape([1, 3, *tile])
+        if on_cpu:
+            resize_by_factors(graph)
         _, channels, _, output_px = graph.output(0).shape
         given = meta.get("class_names", {})
         names = (
@@ -95,7 +100,7 @@ def deepness_card(path: Path) -> Card:
     can_grow = (
         is_local and larger_output_px not in (None, output_px) and tile[1] % _SIZE_MULTIPLE_PX == 0
     )
-    return Card.checked(
+    card = Card.checked(
         {
             "name": path.stem,
             "task": "cover",
@@ -116,6 +121,7 @@ def deepness_card(path: Path) -> Card:
         },
         str(path),
     )
+    return card, tile
 
 
 def _column_stem(name: object, index: int) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from geopipe.core.types import Array
 from geopipe.inference.model import Ranges
 from geopipe.inference.quiet_openvino import ops, ov
+from geopipe.inference.rewriting import weights_of
 
 # Seven bits: without VNNI, sums of eight-bit products saturate and give wrong answers.
 _WEIGHT_LIMIT = 63
@@ -48,65 +49,22 @@ def _fake_quantise(values: Any, low: Any, high: Any, levels: int) -> Any:
     return ops.fake_quantize(values, *bounds, *bounds, levels).output(0)
 
 
-def _weights(node: Any) -> Array:
-    source = node.input_value(1).get_node()
-    while source.get_type_name() != "Constant":  # stored as fp16 behind a cast
-        source = source.input_value(0).get_node()
-    return np.asarray(source.get_data(), np.float32)
-
-
 def _to_bytes(values: Any, low: float, high: float) -> Any:
     step = max(high - low, 1e-6) / 255
     low = round(low / step) * step  # zero must be exact, for padding
     return _fake_quantise(values, low, low + 255 * step, 256)
 
 
-def _quantise_joins(graph: ov.Model, ranges: Ranges) -> set[str]:
-    """Round a U-Net's two branches alike before they join, so that the rounding fuses into the
-    layers that make them. Returns the names of the tensors that this has dealt with."""
-    done = set()
-    for join in graph.get_ordered_ops():
-        if join.get_type_name() != "Concat" or (name := _name(join.output(0))) not in ranges:
-            continue
-        upsampling, skip = join.input_value(0).get_node(), join.input_value(1)
-        if upsampling.get_type_name() != "Interpolate":
-            continue
-        deep = upsampling.input_value(0)
-        if ranges[name][0] == 0 and _name(skip) in ranges:
-            high = max(ranges[name][1], ranges[_name(skip)][1])
-            done |= {name, _name(skip)}
-            readers = skip.get_target_inputs()
-            deep, skip = _to_bytes(deep, 0, high), _to_bytes(skip, 0, high)
-            for reader in readers:
-                reader.replace_source_output(skip)
-        # By a factor and not to the skip's size: asking a tensor its size stops that fusing too.
-        factors, axes = ops.constant(np.array([2, 2], np.float32)), ops.constant(np.array([2, 3]))
-        doubled = ops.interpolate(
-            deep,
-            factors,
-            "nearest",
-            "scales",
-            coordinate_transformation_mode="asymmetric",
-            nearest_mode="floor",
-            axes=axes,
-        )
-        join.input(0).replace_source_output(doubled.output(0))
-    return done
-
-
 def quantise(graph: ov.Model, ranges: Ranges) -> None:
     """Change `graph` in place."""
-    layers = [(node, _name(node.input_value(0))) for node in _convolutions(graph)]
-    done = _quantise_joins(graph, ranges)
     inputs = {}
-    for node, name in layers:
-        if name not in ranges:
+    for node in _convolutions(graph):
+        name, weights = _name(node.input_value(0)), weights_of(node)
+        if name not in ranges or weights is None:
             continue
-        if name not in done:
-            if name not in inputs:
-                inputs[name] = _to_bytes(node.input_value(0), *ranges[name])
-            node.input(0).replace_source_output(inputs[name])
-        weights = _weights(node)
+        if name not in inputs:
+            inputs[name] = _to_bytes(node.input_value(0), *ranges[name])
+        node.input(0).replace_source_output(inputs[name])
         step = np.abs(weights).max(axis=(1, 2, 3), keepdims=True).clip(1e-12) / _WEIGHT_LIMIT
         whole = ops.convert(ops.constant(np.round(weights / step).astype(np.int8)), "f32")
         node.input(1).replace_source_output(ops.multiply(whole, ops.constant(step)).output(0))

@@ -25,6 +25,8 @@ class Model:
     weights: Path
     sha256: str
     """Of all its files."""
+    exported_px: tuple[int, int] | None = None
+    """The rows and columns that a user's own file was exported for."""
 
     @property
     def int8_ranges(self) -> Ranges:
@@ -49,7 +51,7 @@ def shipped_model(name: str) -> Model:
     return load_model(SHIPPED_FOLDER / name)
 
 
-def load_model(name_or_path: str | Path) -> Model:
+def load_model(name_or_path: str | Path, on_cpu: bool = True) -> Model:
     """A model's folder or a file in it, a Deepness ONNX file, or else a shipped model's name."""
     path = Path(name_or_path).absolute()
     if name_or_path in SHIPPED and not (path / CARD_FILE).exists():
@@ -63,7 +65,8 @@ def load_model(name_or_path: str | Path) -> Model:
     if path.is_file() and path.suffix.lower() == ".onnx":
         from geopipe.inference.deepness import deepness_card
 
-        return Model(deepness_card(path), path, _digest([path]))
+        card, tile_px = deepness_card(path, on_cpu)
+        return Model(card, path, _digest([path]), tile_px)
     raise UnreadableFileError(
         f"{name_or_path} is not a model. Give a folder that `geopipe train` wrote, or an .onnx file."
     )

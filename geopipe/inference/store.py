@@ -15,7 +15,7 @@ import numpy as np
 
 from geopipe.core.types import Array
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _COMMIT_EVERY_S = 2.0
 
 Record = Mapping[str, Array]

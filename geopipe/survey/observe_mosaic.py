@@ -1,6 +1,5 @@
 """Run a measure over a mosaic's blocks, and keep what it saw."""
 
-import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from rasterio.errors import RasterioError
 
 from geopipe.core.grid import Grid
 from geopipe.core.types import Array, Progress
+from geopipe.imagery.jpeg_tiles import TILE_CACHE_BYTES
 from geopipe.imagery.mosaic import Mosaic, MosaicReader
 from geopipe.imagery.pixels import Pixels
 from geopipe.inference.blocks import Block, Plan, Tiling, block_grid
@@ -20,7 +20,6 @@ from geopipe.inference.workers import Workers
 from geopipe.measures.measure import Measure
 
 PREVIEW_SIDE_PX = 2048
-_TILE_CACHE_BYTES = 48 * 2**20
 _MOST_CACHE_BYTES = 768 * 2**20
 
 _readers: dict[str, MosaicReader] = {}
@@ -46,16 +45,19 @@ def _pooled(plane: Array, shape: tuple[int, int]) -> Array:
 
 def _preview(pixels: Pixels, shrink: float) -> Array:
     """RGBA. Imagery with no colour is shown by its NDVI, in grey."""
-    step = max(int(shrink / 2), 1)
-    pixels = pixels.part(slice(None, None, step), slice(None, None, step))
     rgb = pixels.rgb
     if rgb is None:
         rgb = cv2.merge(
             [(255 * np.nan_to_num(pixels.layers["ndvi"]).clip(0, 1)).astype(np.uint8)] * 3
         )
-    size = [math.ceil(side * step / shrink) for side in pixels.valid.shape[::-1]]
-    planes = (rgb, pixels.valid * np.uint8(255))
-    return cv2.merge([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in planes])
+    size = np.ceil(np.divide(pixels.valid.shape[::-1], shrink)).astype(int)
+
+    def shrunk(plane: Array) -> Array:
+        """From four samples for each pixel, which is OpenCV's fast case."""
+        samples = cv2.resize(plane, 2 * size, interpolation=cv2.INTER_LINEAR)
+        return cv2.resize(samples, size, interpolation=cv2.INTER_AREA)
+
+    return cv2.merge([shrunk(rgb), shrunk(pixels.valid.view(np.uint8) * np.uint8(255))])
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ def _cache_bytes(mosaic: Mosaic, tiling: Tiling) -> int:
     stripes = max(
         1.3 * ortho.stripe_bytes_per_row * band_m / ortho.gsd_m for ortho in mosaic.orthos
     )
-    return int(min(max(stripes, _TILE_CACHE_BYTES), _MOST_CACHE_BYTES))
+    return int(min(max(stripes, TILE_CACHE_BYTES), _MOST_CACHE_BYTES))
 
 
 def observe_mosaic(

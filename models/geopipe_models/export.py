@@ -18,6 +18,7 @@ from geopipe.inference.card import Card
 from geopipe.inference.cpu import read_graph
 from geopipe.inference.int8 import measure_ranges
 from geopipe.inference.model import CARD_FILE, RANGES_FILE, WEIGHTS_FILE
+from geopipe.inference.rewriting import fold_doublings
 
 _PREFIX = "network."
 _HALF = ".fp16"
@@ -110,6 +111,7 @@ def write_ranges(folder: Path, card: Card, pictures: Sequence[Array]) -> None:
         ]
     graph = read_graph(folder / WEIGHTS_FILE)
     graph.reshape([1, 3, *pictures[0].shape[:2]])
+    fold_doublings(graph)
     ranges = measure_ranges(
         graph, (picture.transpose(2, 0, 1)[None] / np.float32(255) for picture in pictures)
     )
