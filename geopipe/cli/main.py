@@ -1,5 +1,6 @@
 """The commands."""
 
+import gc
 import json
 import sys
 from pathlib import Path
@@ -288,3 +289,5 @@ def main() -> None:
     except click.Abort:
         click.echo("geopipe: stopped. Run the same command to resume.", err=True)
         sys.exit(130)
+    finally:
+        gc.freeze()  # or Python sweeps every library's objects on its way out

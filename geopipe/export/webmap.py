@@ -8,18 +8,16 @@ import base64
 import io
 import json
 from collections.abc import Mapping
-from importlib.resources import files
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import folium
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import rasterio
 import shapely
 from affine import Affine
-from folium.template import Template
 from PIL import Image
 from pyproj import CRS
 from rasterio import features, warp
@@ -40,22 +38,6 @@ _SIDE_PX = 1600
 _MOST_VALUES = 2_500_000
 _MOST_PHOTO_POINTS = 5000
 _LEVELS = 65534
-
-
-class _Page(folium.MacroElement):
-    _template = Template(
-        "{% macro header(this, kwargs) %}<style>{{ this.css }}</style>{% endmacro %}"
-        "{% macro script(this, kwargs) %}{{ this.js }}\nshowSurvey({{ this._parent.get_name() }}, JSON.parse(new TextDecoder().decode(bytesOf('{{ this.data }}'))));{% endmacro %}"
-    )
-
-    def __init__(self, data: dict[str, Any]) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        assets = files("geopipe.export")
-        self.css, self.js = (
-            (assets / f"webmap.{kind}").read_text(encoding="utf-8") for kind in ("css", "js")
-        )
-        # Base64, because folium renders its output as a template again, and names may hold braces or tags.
-        self.data = _base64(json.dumps(data, separators=(",", ":"), allow_nan=False).encode())
 
 
 def _base64(data: bytes) -> str:
@@ -250,26 +232,20 @@ def write_webmap(
     prescription: Prescription | None = None,
 ) -> None:
     assert survey.cells is not None and survey.fields is not None
-    data = {
-        "cells": _cells(survey.cells, survey.summary["settings"]["cell_m"]),
-        "imagery": _imagery(preview) if preview.exists() else None,
-        "fields": _geojson(survey.fields, [[name] for name in survey.fields["field"]]),
-        "plots": None
-        if survey.plots is None
-        else _geojson(survey.plots, _value_lines(survey.plots, "plot")),
-        "photos": [] if survey.photos is None else _photos(survey.photos, thumbnails),
-        "zones": None if prescription is None else _zones(prescription),
-    }
-    page = folium.Map(
-        tiles=None,
-        control_scale=True,
-        max_zoom=28,
-        zoom_snap=0.25,
-        prefer_canvas=True,
-        font_size="13px",
-    )
-    page.default_js = [link for link in page.default_js if link[0] == "leaflet"]
-    page.default_css = [link for link in page.default_css if link[0] == "leaflet_css"]
-    page.get_root().title = "Field map"  # type: ignore[attr-defined]
-    _Page(data).add_to(page)
-    path.write_text(page.get_root().render(), encoding="utf-8")
+    with ThreadPoolExecutor(1) as helper:
+        imagery = helper.submit(_imagery, preview) if preview.exists() else None
+        from geopipe.export.leaflet import page_showing
+
+        data = {
+            "cells": _cells(survey.cells, survey.summary["settings"]["cell_m"]),
+            "fields": _geojson(survey.fields, [[name] for name in survey.fields["field"]]),
+            "plots": None
+            if survey.plots is None
+            else _geojson(survey.plots, _value_lines(survey.plots, "plot")),
+            "photos": [] if survey.photos is None else _photos(survey.photos, thumbnails),
+            "zones": None if prescription is None else _zones(prescription),
+            "imagery": imagery.result() if imagery else None,
+        }
+    # Base64, because names may hold quotes or tags.
+    text = _base64(json.dumps(data, separators=(",", ":"), allow_nan=False).encode())
+    path.write_text(page_showing(text), encoding="utf-8")

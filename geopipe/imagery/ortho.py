@@ -137,7 +137,9 @@ def _sample(dataset: DatasetReader, stored: shapely.Geometry) -> Array:
     if stored.is_empty:
         return np.zeros((1, 1, dataset.count), dataset.dtypes[0])
     west, south, east, north = stored.bounds
-    steps = (np.arange(_SAMPLES_ACROSS) + 0.5) / _SAMPLES_ACROSS
+    # Plain colour needs no sample to tell its alpha or its exposure.
+    across = 2 if dataset.dtypes == ("uint8",) * 3 else _SAMPLES_ACROSS
+    steps = (np.arange(across) + 0.5) / across
     places = [(west + x * (east - west), north - y * (north - south)) for y in steps for x in steps]
     inner = stored.representative_point()
     height, width = (min(_SAMPLE_SIDE_PX, side) for side in dataset.shape)

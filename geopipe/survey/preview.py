@@ -37,8 +37,11 @@ def _assemble(runs: Sequence[Observations]) -> Preview:
         for _, block, picture in run.each("preview"):
             target = rgba[grid.slices(block.bounds)]
             if target.size:
-                resized = cv2.resize(picture, target.shape[1::-1], interpolation=cv2.INTER_AREA)
-                np.copyto(target, resized, where=resized[..., 3:] > target[..., 3:])
+                is_finer = picture.shape[1] > 1.5 * target.shape[1]
+                method = cv2.INTER_AREA if is_finer else cv2.INTER_LINEAR
+                resized = cv2.resize(picture, target.shape[1::-1], interpolation=method)
+                is_better = resized[..., 3] > target[..., 3]
+                target[:] = cv2.copyTo(resized, is_better.view(np.uint8), target.copy())
     return Preview(grid, rgba)
 
 
