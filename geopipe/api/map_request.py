@@ -230,7 +230,11 @@ def make_request(inputs: Sequence[SomePath], options: MapOptions) -> MapRequest:
     )
     device = Device.choose(options.device, options.precision == "float32")
     measures = choose_measures(
-        options.measure, [load_model(path, on_cpu=device.kind == "cpu") for path in options.model], device, crop, vegetation
+        options.measure,
+        [load_model(path, on_cpu=device.kind == "cpu") for path in options.model],
+        device,
+        crop,
+        vegetation,
     )
     mosaics = _mosaics(measures, orthos, photos, crs, options, notes)
     _note_dates(orthos, photos, notes)

@@ -147,6 +147,12 @@ def rescale(picture: Array, size_px: tuple[int, int]) -> Array:
     )
 
 
+def miniature(picture: Array, size_px: tuple[int, int]) -> Array:
+    """For looking at, not for measuring: each pixel is the mean of four samples."""
+    samples = cv2.resize(picture, (2 * size_px[0], 2 * size_px[1]), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(samples, size_px, interpolation=cv2.INTER_AREA)
+
+
 def as_pixels(picture: Array, size_px: tuple[int, int], keep: Array | None = None) -> Pixels:
     """`picture` at another size. `keep` is a frame mask of any size, 0 on wheels and the like."""
     resized = rescale(picture, size_px)

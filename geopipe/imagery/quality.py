@@ -43,8 +43,11 @@ def sharpness(pixels: Pixels) -> float:
     if min(grey.shape) < 16 or middle.valid.mean() < 0.1:
         return 1.0
     ratios = []
-    for plane in (grey, grey.T):  # motion blurs one direction only
-        near, far = (float(np.abs(plane[step:] - plane[:-step]).mean()) for step in (1, 8))
+    for plane in (grey, cv2.transpose(grey)):  # motion blurs one direction only
+        near, far = (
+            cv2.norm(plane[step:], plane[:-step], cv2.NORM_L1) / plane[step:].size
+            for step in (1, 8)
+        )
         ratios.append(near / (far + 0.5))
     return min(ratios)
 

@@ -15,6 +15,7 @@ ResultT = TypeVar("ResultT")
 
 _MAX_STREAMS = 4  # each holds a block's activations; more cores share the streams instead
 _CONNECT_TIMEOUT_S = 10
+_REUSED_BYTES = 12 * 2**20
 
 
 def core_count() -> int:
@@ -53,6 +54,9 @@ class Workers:
 def start_workers(thread_count: int, scheduler: str | None = None) -> Iterator[Workers]:
     """Threads of this process, or the workers of the Dask scheduler at that address."""
     if scheduler is None:
+        # Once glibc has freed a piece this large, it keeps smaller ones for reuse. Otherwise every
+        # block's arrays are fresh pages, and the faults take a third of a light measure's time.
+        bytes(_REUSED_BYTES)
         with ThreadPoolExecutor(thread_count) as executor:
             yield Workers(executor, 2 * thread_count)
         return

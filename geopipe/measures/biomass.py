@@ -15,7 +15,7 @@ from geopipe.inference.engine import load_engine
 from geopipe.inference.model import HEAD_FILE
 from geopipe.measures.clover import Clover
 from geopipe.measures.mass_head import PARTS, READING_SETS, MassHead, parts_from_roots
-from geopipe.measures.measure import Core, ModelMeasure, Reading, ratio
+from geopipe.measures.measure import Core, ModelMeasure, Reading, ratio, where_seen
 
 _OVERSAMPLING = 2  # read finer than the network's input, which is resampled once more
 _LEAST_SEEN_SHARE = 0.7
@@ -106,7 +106,7 @@ class Biomass(ModelMeasure):
             is_near = self.head.distance(embedding)[0] <= self.head.familiar_distance
             if is_near and self._looks_right(picture, parts_kg_ha[:2].sum()):
                 values[1:] = 1, *parts_kg_ha
-        seen = pixels.valid.astype(np.float32)
+        (seen,) = where_seen(pixels.valid, [])
         return Reading([seen * np.float32(value) for value in values])
 
     def estimate(self, sums: pd.DataFrame) -> pd.DataFrame:

@@ -6,9 +6,18 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from geopipe.core.classes import OTHER, UNLABELLED, Sward
+from geopipe.core.classes import OTHER, Sward
 from geopipe.imagery.pixels import Pixels
-from geopipe.measures.measure import Core, ModelMeasure, Reading, at_stride, ratio, valid_share
+from geopipe.measures.measure import (
+    Core,
+    ModelMeasure,
+    Reading,
+    at_stride,
+    class_mask,
+    ratio,
+    where_seen,
+    winners,
+)
 
 _GREEN = ("clover", "grass", "weed")
 # Bare ground has no clover share, though its faint probabilities would add up to one.
@@ -33,25 +42,20 @@ class Clover(ModelMeasure):
         card = self.model.card
         output, stride = self.infer(pixels)
         shares = output[:, *at_stride(core, stride)]
-        seen = valid_share(pixels.valid[core], shares.shape[1:])
         if len(shares) > OTHER:
             # Grey ground is bare, whether it is a road or dry soil; the network cannot tell which.
             rgb = cv2.resize(pixels.colour[core], shares.shape[:0:-1], interpolation=cv2.INTER_AREA)
             grey = shares[OTHER] * (cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV)[..., 1] < _GREY_SATURATION)
             shares[Sward.SOIL] += grey
             shares[OTHER] -= grey
-        best = shares.max(axis=0)
-        is_sure = np.zeros(best.shape, bool)
-        for name, share in zip(card.classes, shares, strict=True):
+        wins = winners(shares)
+        is_sure = np.zeros(shares.shape[1:], bool)
+        for name, share, is_winner in zip(card.classes, shares, wins, strict=True):
             if name in card.thresholds:
-                is_sure |= (share == best) & (share >= card.thresholds[name])
+                is_sure |= is_winner & (share >= card.thresholds[name])
         is_leafy = shares[Sward.GRASS : Sward.WEED + 1].sum(axis=0) > _PLAINLY_LEAF
-        classes = (
-            np.where(seen > 0.5, shares.argmax(axis=0), UNLABELLED).astype(np.uint8)
-            if with_classes
-            else None
-        )
-        return Reading([seen, seen * ~is_sure, seen * is_leafy, *(shares * seen)], classes=classes)
+        planes = where_seen(pixels.valid[core], [~is_sure, is_leafy, *shares])
+        return Reading(planes, classes=class_mask(wins, planes[0]) if with_classes else None)
 
     def estimate(self, sums: pd.DataFrame) -> pd.DataFrame:
         green_m2 = sums[list(_GREEN)].sum(axis=1)

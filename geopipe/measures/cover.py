@@ -5,9 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from geopipe.core.classes import UNLABELLED
 from geopipe.imagery.pixels import Pixels
-from geopipe.measures.measure import Core, ModelMeasure, Reading, at_stride, ratio, valid_share
+from geopipe.measures.measure import (
+    Core,
+    ModelMeasure,
+    Reading,
+    at_stride,
+    class_mask,
+    ratio,
+    where_seen,
+    winners,
+)
 
 
 @dataclass(frozen=True)
@@ -22,19 +30,9 @@ class Cover(ModelMeasure):
         scores = output[:, *at_stride(core, stride)]
         if len(scores) == 1:
             scores = np.stack([np.full_like(scores[0], card.thresholds["object"]), scores[0]])
-        seen = valid_share(pixels.valid[core], scores.shape[1:])
-        # Plane by plane is many times faster than argmax across the first axis.
-        best, unclaimed = scores.max(axis=0), seen.copy()
-        planes = [seen]
-        for score in scores:
-            planes.append(unclaimed * (score == best))
-            unclaimed -= planes[-1]
-        classes = (
-            np.where(seen > 0.5, scores.argmax(axis=0), UNLABELLED).astype(np.uint8)
-            if with_classes
-            else None
-        )
-        return Reading(planes, classes=classes)
+        wins = winners(scores)
+        planes = where_seen(pixels.valid[core], wins)
+        return Reading(planes, classes=class_mask(wins, planes[0]) if with_classes else None)
 
     def estimate(self, sums: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame(

@@ -79,7 +79,9 @@ def observe_picture(
         )
         reading = measure.observe(pixels.part(*context), (rows, columns), with_classes)
         core_shape = pixels.valid[core].shape
-        totals += np.array([cv2.mean(plane)[0] for plane in reading.planes]) * np.prod(core_shape)
+        totals += np.array([plane.mean(dtype=np.float32) for plane in reading.planes]) * np.prod(
+            core_shape
+        )
         area_px += int(np.prod(core_shape))
         points.append(reading.points + np.array([core[1].start, core[0].start, 0, 0]))
         if reading.classes is not None:

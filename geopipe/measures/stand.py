@@ -10,7 +10,7 @@ import pandas as pd
 from geopipe.core.types import Array
 from geopipe.imagery.pixels import Pixels
 from geopipe.measures.crops import Crop
-from geopipe.measures.measure import Core, ModelMeasure, Reading, at_stride, ratio, valid_share
+from geopipe.measures.measure import Core, ModelMeasure, Reading, at_stride, ratio, where_seen
 from geopipe.measures.peaks import find_peaks
 
 WIDTH_RANGE_PX = (2.0, 150.0)
@@ -36,7 +36,9 @@ def _greenness(rgb: Array, places: Array) -> Array:
     steps = np.arange(-_SPOT_REACH_PX, _SPOT_REACH_PX + 1)
     rows, columns = ((places[:, [axis]] + steps).clip(0, rgb.shape[axis] - 1) for axis in (0, 1))
     patches = rgb.reshape(-1, 3).take(rows[..., None] * rgb.shape[1] + columns[:, None], axis=0)
-    spots = cv2.blur(patches.reshape(-1, len(steps), 3), (3, 3)).reshape(patches.shape)[:, 1:-1, 1:-1]
+    spots = cv2.blur(patches.reshape(-1, len(steps), 3), (3, 3)).reshape(patches.shape)[
+        :, 1:-1, 1:-1
+    ]
     small = rgb
     for _ in range(_GROUND_SHRINK // 2):  # halving is OpenCV's fast case
         small = cv2.resize(small, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
@@ -83,11 +85,11 @@ class Stand(ModelMeasure):
         peaks, shifts = peaks[is_own], shifts[is_own]
         places = (peaks + shifts + 0.5) * stride - (core[0].start, core[1].start)
         points = np.column_stack([places[:, ::-1], heat[*peaks.T], crop[*peaks.T]])
-        seen = valid_share(pixels.valid[core], heat[rows, columns].shape)
         # Under a colour cast, straw and stones can have a seedling's shape but not its green.
         is_green = _greenness(pixels.colour, peaks * stride) >= card.thresholds.get("greenness", -1)
         return Reading(
-            [seen], points[is_green & pixels.valid[*(peaks * stride).T]].astype(np.float32)
+            where_seen(pixels.valid[core], []),
+            points[is_green & pixels.valid[*(peaks * stride).T]].astype(np.float32),
         )
 
     def estimate(self, sums: pd.DataFrame) -> pd.DataFrame:

@@ -9,22 +9,27 @@ import pandas as pd
 from geopipe.core.types import Array
 from geopipe.imagery.pixels import Pixels
 from geopipe.inference.blocks import Tiling
-from geopipe.measures.measure import Core, Measure, Reading, ratio
+from geopipe.measures.measure import Core, Measure, Reading, ratio, where_seen
 
 # The rule of Canopeo (Patrignani and Ochsner 2015).
-_MOST_OF_GREEN = 0.95
+_MOST_PERCENT_OF_GREEN = 95
 _LEAST_EXCESS_GREEN = 20
 _LEAST_CANOPY_NDVI = 0.4
 
 
 def _colour_planes(rgb: Array) -> list[Array]:
-    red, green, blue = (band.astype(np.float32) for band in cv2.split(rgb))
-    excess = 2 * green - red - blue
-    is_canopy = (np.maximum(red, blue) < _MOST_OF_GREEN * green) & (excess > _LEAST_EXCESS_GREEN)
+    red, green, blue = (band.astype(np.int16) for band in cv2.split(rgb))
     warm = green + red
+    excess = 3 * green - warm - blue
+    is_greenest = 100 * np.maximum(red, blue) < _MOST_PERCENT_OF_GREEN * green
     # VARI's denominator passes through zero on bluish pixels.
-    vari = ((green - red) / np.maximum(warm - blue, 1)).clip(-1, 1)
-    return [is_canopy, excess / np.maximum(warm + blue, 1), vari]
+    denominator = np.maximum(warm - blue, 1)
+    return [
+        is_greenest & (excess > _LEAST_EXCESS_GREEN),
+        excess / np.maximum(warm + blue, 1).astype(np.float32),
+        np.maximum(np.minimum(green - red, denominator), -denominator)
+        / denominator.astype(np.float32),
+    ]
 
 
 @dataclass(frozen=True)
@@ -51,20 +56,19 @@ class Vegetation(Measure):
         return ("observed_m2", *self._colour_columns, *index_sums)
 
     def tiling(self, native_pixel_m: float, sampled: bool) -> Tiling:
-        side = 256 if sampled else 512
+        side = 256 if sampled else 768
         return Tiling(native_pixel_m, (side, side))
 
     def observe(self, pixels: Pixels, core: Core, with_classes: bool = False) -> Reading:
         pixels = pixels.part(*core)
-        seen = pixels.valid.astype(np.float32)
         if pixels.rgb is None:
             planes = [pixels.layers["ndvi"] > _LEAST_CANOPY_NDVI]
         else:
             planes = _colour_planes(pixels.rgb)[: 3 if self.has_colour else 1]
         for index in self.indices:
-            layer = pixels.layers.get(index, seen * np.nan)
+            layer = pixels.layers.get(index, np.full(pixels.valid.shape, np.nan, np.float32))
             planes += [np.nan_to_num(layer), np.isfinite(layer)]
-        return Reading([seen, *(plane * seen for plane in planes)])
+        return Reading(where_seen(pixels.valid, planes))
 
     def estimate(self, sums: pd.DataFrame) -> pd.DataFrame:
         columns = {name: ratio(sums[name], sums["observed_m2"]) for name in self._colour_columns}

@@ -1,6 +1,6 @@
 """Interpolation, helped by an orthomosaic's colour and texture when that is shown to help."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,14 @@ from scipy.spatial import KDTree
 from sklearn.linear_model import ARDRegression
 
 from geopipe.core.types import Array
-from geopipe.survey.kriging import FIT_SAMPLES, Covariance, Places, fit_covariance, subsample
+from geopipe.survey.kriging import (
+    FIT_SAMPLES,
+    SAME_PADDOCK_M,
+    Covariance,
+    Places,
+    fit_covariance,
+    subsample,
+)
 
 _LEAST_SAMPLES = 20
 _FOLDS = 5
@@ -17,7 +24,6 @@ _BLOCKS_ACROSS = 5
 _NEEDED_GAIN = 0.08  # of the squared error that is not the photos' own noise
 _MOST_NOISE = 0.75  # of the squared error; a larger nugget must not let chance gains through
 _SURROUNDING_CELLS = 21
-_SAME_PADDOCK_M = 1e6
 
 
 @dataclass(frozen=True)
@@ -30,12 +36,14 @@ class Interpolation:
 def _surroundings(looks: Array, cells: Places) -> Array:
     """The mean look of the nearest cells, which is less speckled than a cell's own."""
     _, nearest = KDTree(cells.apart).query(
-        cells.apart, k=_SURROUNDING_CELLS, distance_upper_bound=_SAME_PADDOCK_M
+        cells.apart, k=_SURROUNDING_CELLS, distance_upper_bound=SAME_PADDOCK_M
     )
     # A missing neighbour is given the index after the last.
     padded = np.vstack([looks, np.full(looks.shape[1], np.nan)])
-    total = sum(np.nan_to_num(padded[ring]) for ring in nearest.T)
-    count = sum(np.isfinite(padded[ring]) for ring in nearest.T)
+    total, count = (
+        sum(each[ring] for ring in nearest.T)
+        for each in (np.nan_to_num(padded), np.isfinite(padded))
+    )
     return np.asarray(total / np.where(count, count, np.nan))
 
 
@@ -116,10 +124,9 @@ def interpolate(
     at_samples, at_targets = covariates
     on_mosaic = np.flatnonzero(np.isfinite(at_samples).all(axis=1))
     if len(on_mosaic) < _LEAST_SAMPLES:
-        return Interpolation(
-            plain.mean,
-            plain.sd,
-            plain.report
+        return replace(
+            plain,
+            report=plain.report
             | {"orthomosaic": f"not used: fewer than {_LEAST_SAMPLES} photos lie on it"},
         )
     tried = on_mosaic[subsample(len(on_mosaic), FIT_SAMPLES)]
@@ -135,10 +142,8 @@ def interpolate(
     }
     noise = min(covariance.nugget * covariance.scale[0] ** 2, _MOST_NOISE * without**2)
     if not with_mosaic**2 < without**2 - _NEEDED_GAIN * (without**2 - noise):
-        return Interpolation(
-            plain.mean,
-            plain.sd,
-            plain.report | errors | {"orthomosaic": "not used: it did not help"},
+        return replace(
+            plain, report=plain.report | errors | {"orthomosaic": "not used: it did not help"}
         )
     fused = _krige(remaining, places, residuals, targets, bin_m)
     mean = fused.mean + at_targets @ slopes

@@ -20,8 +20,9 @@ _TILE_SAMPLES = 150
 _TILE_TARGETS = 4000
 # Paddocks are moved so far apart that nothing links them, and a kernel that is flat across one
 # paddock but zero between them gives each an unknown mean.
-_PADDOCK_SHIFT_M = 1e8
-_PADDOCK_MEAN = ConstantKernel(100.0, "fixed") * RBF(1e6, "fixed")
+SAME_PADDOCK_M = 1e6
+_PADDOCK_SHIFT_M = 100 * SAME_PADDOCK_M
+_PADDOCK_MEAN = ConstantKernel(100.0, "fixed") * RBF(SAME_PADDOCK_M, "fixed")
 _PRIOR_WEIGHT = 2.0  # in samples
 
 

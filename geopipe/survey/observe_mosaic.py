@@ -1,5 +1,6 @@
 """Run a measure over a mosaic's blocks, and keep what it saw."""
 
+import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from geopipe.core.grid import Grid
 from geopipe.core.types import Array, Progress
 from geopipe.imagery.jpeg_tiles import TILE_CACHE_BYTES
 from geopipe.imagery.mosaic import Mosaic, MosaicReader
+from geopipe.imagery.photo import miniature
 from geopipe.imagery.pixels import Pixels
 from geopipe.inference.blocks import Block, Plan, Tiling, block_grid
 from geopipe.inference.store import Store, file_stamps, fingerprint, pack
@@ -50,14 +52,9 @@ def _preview(pixels: Pixels, shrink: float) -> Array:
         rgb = cv2.merge(
             [(255 * np.nan_to_num(pixels.layers["ndvi"]).clip(0, 1)).astype(np.uint8)] * 3
         )
-    size = np.ceil(np.divide(pixels.valid.shape[::-1], shrink)).astype(int)
-
-    def shrunk(plane: Array) -> Array:
-        """From four samples for each pixel, which is OpenCV's fast case."""
-        samples = cv2.resize(plane, 2 * size, interpolation=cv2.INTER_LINEAR)
-        return cv2.resize(samples, size, interpolation=cv2.INTER_AREA)
-
-    return cv2.merge([shrunk(rgb), shrunk(pixels.valid.view(np.uint8) * np.uint8(255))])
+    rows, columns = (math.ceil(side / shrink) for side in pixels.valid.shape)
+    planes = (rgb, pixels.valid.view(np.uint8) * np.uint8(255))
+    return cv2.merge([miniature(plane, (columns, rows)) for plane in planes])
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 from geopipe.core.errors import UnreadableFileError
 from geopipe.core.types import Array, Progress
 from geopipe.core.units import describe_length
-from geopipe.imagery.photo import Photo, as_pixels, decode, rescale
+from geopipe.imagery.photo import Photo, as_pixels, decode, miniature
 from geopipe.imagery.pixels import Pixels
 from geopipe.imagery.quality import Verdict, judge_pixels, judge_tags
 from geopipe.inference.store import Store, file_stamps, fingerprint, pack
@@ -54,7 +54,7 @@ def unfit_reason(photo: Photo, measure: Measure) -> str | None:
 
 def _thumbnail(picture: Array) -> Array:
     shrink = _THUMBNAIL_SIDE_PX / max(picture.shape)
-    small = rescale(
+    small = miniature(
         picture,
         (max(round(picture.shape[1] * shrink), 1), max(round(picture.shape[0] * shrink), 1)),
     )

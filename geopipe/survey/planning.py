@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import shapely
 from pyproj import CRS
-from scipy.cluster.vq import kmeans2
 from scipy.spatial import KDTree
 
 from geopipe.core.errors import GeopipeError
@@ -17,6 +16,26 @@ MAX_PHOTOS = 5000
 MAX_PLOTS = 50_000
 _EDGE_M = 4.0  # gateways, hedges and troughs are not the paddock
 _LEAST_PER_FIELD = 3
+_ROUNDS = 12
+
+
+def _far_apart(tree: KDTree, count: int) -> list[int]:
+    """Each is the point furthest from those before it."""
+    chosen, distance = [0], np.full(tree.n, np.inf)
+    for _ in range(count - 1):
+        last = tree.data[chosen[-1]]
+        near = np.array(tree.query_ball_point(last, distance[chosen[-1]]))
+        distance[near] = np.minimum(distance[near], np.linalg.norm(tree.data[near] - last, axis=1))
+        chosen.append(int(distance.argmax()))
+    return chosen
+
+
+def _even_centres(features: Array, centres: Array) -> Array:
+    """K-means through a tree: the libraries' try every point against every centre."""
+    for _ in range(_ROUNDS):
+        means = pd.DataFrame(features).groupby(KDTree(centres).query(features)[1]).mean()
+        centres[means.index] = means
+    return centres
 
 
 def _spread(points_m: Array, looks: Array, count: int) -> Array:
@@ -30,14 +49,10 @@ def _spread(points_m: Array, looks: Array, count: int) -> Array:
             0.5 * looks / max(np.sqrt(looks.shape[1]), 1),
         ]
     )
-    # Each start is the point furthest from those before it.
-    starts, distance = [0], np.full(len(features), np.inf)
-    for _ in range(count - 1):
-        distance = np.minimum(distance, ((features - features[starts[-1]]) ** 2).sum(axis=1))
-        starts.append(int(distance.argmax()))
-    centres, _ = kmeans2(features, features[starts], iter=12, minit="matrix", missing="warn")
+    tree = KDTree(features)
+    centres = _even_centres(features, features[_far_apart(tree, count)])
     chosen: dict[int, None] = {}
-    for near in KDTree(features).query(centres, k=list(range(1, min(len(features), 20) + 1)))[1]:
+    for near in tree.query(centres, k=list(range(1, min(len(features), 20) + 1)))[1]:
         chosen[next(index for index in near if index not in chosen)] = None
     return np.array(list(chosen))
 
