@@ -80,7 +80,9 @@ mapping = together(
     flag("--masks", "Also save class masks and annotated pictures."),
     hardware,
     option("--scheduler", "ADDRESS", "Run on this Dask cluster."),
-    option("--block-px", "N", "Side of a block; smaller needs less memory. [default: up to 1024]", int),
+    option(
+        "--block-px", "N", "Side of a block; smaller needs less memory. [default: up to 1024]", int
+    ),
 )
 exporting = together(
     option(

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 import shapely
 from affine import Affine
@@ -50,5 +51,5 @@ def coverage(geometry: shapely.Geometry, grid: Grid) -> Array:
     samples = Grid(
         grid.west_m, grid.north_m, grid.pixel_m / fine, grid.rows * fine, grid.columns * fine
     )
-    inside = burn(geometry, samples).reshape(grid.rows, fine, grid.columns, fine)
-    return np.asarray(inside.sum(axis=1).sum(axis=2) / fine**2)
+    inside = burn(geometry, samples).astype(np.float32)
+    return cv2.resize(inside, (grid.columns, grid.rows), interpolation=cv2.INTER_AREA)

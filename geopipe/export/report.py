@@ -262,7 +262,7 @@ def _zone_panel(
             )
     colours = zone_colours(prescription.zones["n_kg_ha"])
     for rate, own in prescription.zones.groupby("n_kg_ha"):
-        axes.add_patch(
+        axes.add_artist(  # `add_patch` would walk every vertex, for limits that the frame sets
             PathPatch(
                 _outline(own.geometry.to_numpy()),
                 facecolor=colours[rate],

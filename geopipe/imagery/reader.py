@@ -130,7 +130,12 @@ class OrthoReader:
         def moved(values: Array) -> Array:
             return resample(values, native.valid, to_window, grid.shape)
 
-        valid = resample_mask(native.valid, to_window, grid.shape)
+        is_inside = left > 0 and top > 0 and right < columns and bottom < rows
+        valid = (
+            np.ones(grid.shape, bool)
+            if is_inside and native.valid.all()
+            else resample_mask(native.valid, to_window, grid.shape)
+        )
         rgb = None if native.rgb is None else moved(native.rgb)
         return [
             (

@@ -1,7 +1,8 @@
 """Map a function over many tasks, on threads or on a cluster, with few in flight."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from itertools import islice
 from typing import TypeVar
 
 from geopipe.core.errors import GeopipeError
+from geopipe.core.types import Progress
 
 TaskT = TypeVar("TaskT")
 ResultT = TypeVar("ResultT")
@@ -73,3 +75,21 @@ def start_workers(thread_count: int, scheduler: str | None = None) -> Iterator[W
     with client:
         threads = sum(client.nthreads().values())  # type: ignore[no-untyped-call]
         yield Workers(client.get_executor(pure=False), 4 * max(threads, thread_count))  # type: ignore[no-untyped-call]
+
+
+def in_order(
+    function: Callable[[TaskT], ResultT],
+    tasks: Sequence[TaskT],
+    progress: Progress,
+    stage: str,
+    thread_count: int | None = None,
+) -> Iterator[ResultT]:
+    """Each task's result in turn, from threads that work a few tasks ahead."""
+    with start_workers(thread_count or stream_count()) as workers:
+        submitted = (workers.executor.submit(function, task) for task in tasks)
+        ahead = deque(islice(submitted, workers.in_flight))
+        for done in range(1, len(tasks) + 1):
+            result = ahead.popleft().result()
+            ahead.extend(islice(submitted, 1))
+            progress(stage, done, len(tasks))
+            yield result

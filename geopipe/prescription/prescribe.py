@@ -11,6 +11,7 @@ import shapely
 from geopipe.core.errors import GeopipeError
 from geopipe.core.geodesy import WGS84, reproject
 from geopipe.core.geometry import only_polygons, polygon_parts
+from geopipe.core.overlaps import overlap_sums
 from geopipe.core.types import Array
 from geopipe.core.units import M2_PER_HA
 from geopipe.prescription.exclusions import excluded_ground
@@ -32,7 +33,6 @@ from geopipe.prescription.zoning import (
     Zones,
     long_side_heading_deg,
     make_zones,
-    overlap_sums,
 )
 from geopipe.survey.survey import Survey
 

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from geopipe.core.errors import GeopipeError
 from geopipe.core.geometry import polygon_parts
+from geopipe.core.overlaps import is_box, overlap_sums
 from geopipe.core.types import Array
 from geopipe.prescription.rates import class_means, group_rates, typical_rate
 from geopipe.survey.cells import squares_over
@@ -48,8 +49,8 @@ def _borders(pieces: Array) -> tuple[Array, Array, Array]:
         np.minimum(bounds[one, 2:], bounds[other, 2:])
         - np.maximum(bounds[one, :2], bounds[other, :2])
     ).max(axis=1)
-    is_box = shapely.area(pieces) > (1 - 1e-9) * np.prod(bounds[:, 2:] - bounds[:, :2], axis=1)
-    is_ragged = ~(is_box[one] & is_box[other]) & (one != other)
+    is_square = is_box(pieces)
+    is_ragged = ~(is_square[one] & is_square[other]) & (one != other)
     length_m[is_ragged] = shapely.length(
         shapely.intersection(pieces[one[is_ragged]], pieces[other[is_ragged]])
     )
@@ -128,20 +129,6 @@ def _absorb_small(
     while (joined[joined] != joined).any():
         joined = joined[joined]
     return np.asarray(zone_class[joined[zone_of]])
-
-
-def overlap_sums(shapes: Array, cells: Array, values: Array) -> Array:
-    """For each shape, the sum over cells of `values` (cell, column) times the area shared."""
-    shape, cell = shapely.STRtree(cells).query(shapes)
-    shapely.prepare(shapes)
-    shared_m2 = shapely.area(cells)[cell]
-    is_cut = ~shapely.covers(shapes[shape], cells[cell])
-    shared_m2[is_cut] = shapely.area(
-        shapely.intersection(shapes[shape[is_cut]], cells[cell[is_cut]])
-    )
-    return np.column_stack(
-        [np.bincount(shape, shared_m2 * column[cell], minlength=len(shapes)) for column in values.T]
-    ).astype(float)
 
 
 def _turned(geometry: Array, degrees: float, before: Array, after: Array) -> Array:

@@ -16,6 +16,7 @@ KEY = ["region", "cell_x", "cell_y"]
 """A cell's field, by position, and its place on the lattice."""
 
 _LEAST_CELL_M2 = 1e-6
+_NEIGHBOURHOOD_CELLS = 24
 
 
 def check_cell_count(area_m2: float, bounds: Bounds, cell_m: float) -> None:
@@ -41,15 +42,19 @@ def squares_over(ground: shapely.Geometry, side_m: float) -> tuple[Array, Array]
                 [round(grid.west_m / side_m) + columns, round(grid.north_m / side_m) - rows - 1]
             )
         )
-    places = np.unique(np.concatenate(found), axis=0)
+    places = pd.DataFrame(np.concatenate(found)).drop_duplicates().sort_values([0, 1]).to_numpy()
     squares = np.asarray(shapely.box(*(places * side_m).T, *((places + 1) * side_m).T))
     shapely.prepare(ground)
-    for index in np.flatnonzero(~shapely.covers(ground, squares)):
-        # Cutting to the neighbourhood first keeps a long, ragged boundary cheap.
-        near = shapely.make_valid(
-            shapely.clip_by_rect(ground, *squares[index].buffer(side_m / 8).bounds)
-        )
-        squares[index] = only_polygons(squares[index] & only_polygons(near))
+    cut = np.flatnonzero(~shapely.covers(ground, squares))
+    # Cutting to the neighbourhood first keeps a long, ragged boundary cheap.
+    for members in (
+        pd.Series(cut).groupby([*(places[cut] // _NEIGHBOURHOOD_CELLS).T]).indices.values()
+    ):
+        around = shapely.total_bounds(squares[cut[members]]) + side_m / 8 * np.array([-1, -1, 1, 1])
+        near = only_polygons(shapely.clip_by_rect(ground, *around))
+        squares[cut[members]] = shapely.intersection(squares[cut[members]], near)
+    for index in cut[shapely.get_type_id(squares[cut]) == shapely.GeometryType.GEOMETRYCOLLECTION]:
+        squares[index] = only_polygons(squares[index])
     is_kept = shapely.area(squares) > _LEAST_CELL_M2
     return places[is_kept], squares[is_kept]
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from geopipe.core.classes import UNLABELLED, Sward
 from geopipe.core.types import Array, Progress
-from geopipe.inference.workers import start_workers
+from geopipe.inference.workers import in_order
 from geopipe.measures.clover import Clover
 from geopipe.measures.measure import ModelMeasure
 from geopipe.measures.pictures import observe_picture
@@ -89,14 +89,7 @@ def predict(
     use_readings: bool = False,
 ) -> list[Prediction]:
     one = partial(_predict, measure, degraded_m, use_readings)
-    found = {}
-    with start_workers(measure.device.thread_count) as workers:
-        for index, prediction in workers.map(
-            lambda index: one(examples[index]), range(len(examples))
-        ):
-            found[index] = prediction
-            progress("Scoring", len(found), len(examples))
-    return [found[index] for index in range(len(examples))]
+    return list(in_order(one, examples, progress, "Scoring", measure.device.thread_count))
 
 
 def as_table(predictions: Sequence[Prediction]) -> pd.DataFrame:

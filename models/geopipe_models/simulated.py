@@ -7,6 +7,7 @@ import numpy as np
 
 from geopipe.core.types import Array
 from geopipe.inference.card import Card
+from geopipe.inference.workers import in_order
 from geopipe_models.recipe import Simulator
 from geopipe_models.workspace import Workspace, digest
 from geopipe_sim.cutouts import Materials, load_materials
@@ -53,8 +54,8 @@ def simulated_pictures(
         }
 
     kind = f"simulated-{simulated_key(simulator, card, seed)}"
-    pictures = []
-    for index in range(simulator.pictures):
-        pictures.append(space.remember(kind, f"{index:05d}", partial(draw, index)))
-        space.progress("Simulating", index + 1, simulator.pictures)
-    return pictures
+
+    def remembered(index: int) -> dict[str, Array]:
+        return space.remember(kind, f"{index:05d}", partial(draw, index))
+
+    return list(in_order(remembered, range(simulator.pictures), space.progress, "Simulating"))

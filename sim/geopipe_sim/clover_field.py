@@ -19,6 +19,7 @@ from geopipe.core.classes import Sward
 from geopipe.core.errors import GeopipeError
 from geopipe.core.geodesy import WGS84, transformer
 from geopipe.core.types import Array
+from geopipe.inference.workers import in_order
 from geopipe_sim.datasets import Job, covers
 from geopipe_sim.georeference import NORTH_WEST_M, UTM, ground_grid, write_boundary, write_tiles
 from geopipe_sim.noise import smooth_noise
@@ -58,16 +59,20 @@ def _pave(job: Job, spec: SwardSpec, size_m: tuple[float, float]) -> Paving:
         plants_m2=spec.plants_m2 or 2200,
         weed_share=0.02 if spec.weed_share is None else spec.weed_share,
     )
-    patches = []
-    for index, share in enumerate(np.linspace(0, min(2.5 * mean_share, 1), _PATCHES)):
+    shares = np.linspace(0, min(2.5 * mean_share, 1), _PATCHES).tolist()
+
+    def draw(index: int) -> Picture:
         patch = draw_sward(
-            job.rng(0, index), replace(lush, clover_share=float(share)), job.materials
+            job.rng(0, index), replace(lush, clover_share=shares[index]), job.materials
         )
         # One day's light for the whole field.
         rgb = (patch.rgb * (_MEAN_RGB / patch.rgb.mean(axis=(0, 1)))).clip(0, 255).astype(np.uint8)
-        patches.append(Picture(rgb, patch.mask))
-        job.progress("Drawing swards", index + 1, _PATCHES)
-    patches.sort(key=lambda patch: patch.cover(Sward.CLOVER))
+        return Picture(rgb, patch.mask)
+
+    patches = sorted(
+        in_order(draw, range(_PATCHES), job.progress, "Drawing swards"),
+        key=lambda patch: patch.cover(Sward.CLOVER),
+    )
     pattern = smooth_noise(job.rng(1), shape, max(shape) / 3) + 0.3 * smooth_noise(
         job.rng(2), shape, max(shape) / 9
     )

@@ -11,6 +11,7 @@ from PIL import Image
 from geopipe.core.classes import Sward
 from geopipe.core.errors import GeopipeError
 from geopipe.core.types import Array, Progress
+from geopipe.inference.workers import in_order
 from geopipe_sim.cutouts import Materials
 from geopipe_sim.georeference import NORTH_WEST_M, UTM, ground_grid, write_boundary, write_tiles
 from geopipe_sim.stand import Planting, StandSpec, photograph_stand, plant_stand
@@ -42,14 +43,13 @@ def covers(picture: Picture) -> dict[str, float]:
 
 
 def write_swards(job: Job, spec: SwardSpec, count: int) -> pd.DataFrame:
-    rows = []
-    for index in range(count):
+    def write(index: int) -> dict[str, object]:
         picture, name = draw_sward(job.rng(index), spec, job.materials), f"sward_{index:05d}.png"
         job.save(f"images/{name}", picture.rgb)
         job.save(f"masks/{name}", picture.mask)
-        rows.append({"image": name, "gsd_mm": spec.gsd_mm, **covers(picture)})
-        job.progress("Drawing swards", index + 1, count)
-    return pd.DataFrame(rows)
+        return {"image": name, "gsd_mm": spec.gsd_mm, **covers(picture)}
+
+    return pd.DataFrame(in_order(write, range(count), job.progress, "Drawing swards"))
 
 
 def _plants(planting: Planting) -> pd.DataFrame:
@@ -79,17 +79,18 @@ def write_stands(
         raise GeopipeError(
             f"A stand photo's sides must be from 32 to {_MAX_STAND_PHOTO_PX} pixels."
         )
-    rows, points = [], []
-    for index in range(count):
+
+    def write(index: int) -> tuple[dict[str, object], pd.DataFrame]:
         rng, name = job.rng(index), f"stand_{index:05d}.png"
         planting = plant_stand(rng, spec, (shape[1] * gsd_mm, shape[0] * gsd_mm), job.materials)
         job.save(
             f"images/{name}", photograph_stand(rng, planting, (0, 0), shape, gsd_mm, job.materials)
         )
         plants = _plants(planting)
-        points.append(plants.assign(image=name, x=plants["x"] / gsd_mm, y=plants["y"] / gsd_mm))
-        rows.append({"image": name, "gsd_mm": gsd_mm, **_stand_truth(planting)})
-        job.progress("Drawing stands", index + 1, count)
+        points = plants.assign(image=name, x=plants["x"] / gsd_mm, y=plants["y"] / gsd_mm)
+        return {"image": name, "gsd_mm": gsd_mm, **_stand_truth(planting)}, points
+
+    rows, points = zip(*in_order(write, range(count), job.progress, "Drawing stands"), strict=True)
     pd.concat(points)[["image", "x", "y", "label"]].round(2).to_csv(
         job.folder / "points.csv", index=False
     )

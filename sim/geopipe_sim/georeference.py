@@ -1,9 +1,11 @@
 """Putting simulated ground on the Earth."""
 
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 
 import geopandas as gpd
+import numpy as np
 import rasterio
 import shapely
 from pyproj import CRS
@@ -12,6 +14,7 @@ from rasterio.windows import Window
 from geopipe.core.geodesy import WGS84
 from geopipe.core.grid import Grid
 from geopipe.core.types import Array, Progress
+from geopipe.inference.workers import in_order
 
 UTM = CRS.from_epsg(32629)
 NORTH_WEST_M = (553_000.0, 5_817_000.0)  # County Tipperary
@@ -43,6 +46,7 @@ def write_tiles(
         "compress": "jpeg",
         "jpeg_quality": 92,
         "photometric": "ycbcr",
+        "num_threads": "all_cpus",
         "bigtiff": "if_safer",
     }
     with rasterio.open(
@@ -57,10 +61,13 @@ def write_tiles(
         "uint8",
         **profile,
     ) as dataset:
-        for top in range(0, grid.rows, height):
-            for left in range(0, grid.columns, width):
-                rgb = draw(top // height, left // width)[: grid.rows - top, : grid.columns - left]
-                dataset.write(
-                    rgb.transpose(2, 0, 1), window=Window(left, top, rgb.shape[1], rgb.shape[0])
-                )
-            progress("Writing the field", min(top + height, grid.rows), grid.rows)
+        corners = list(product(range(0, grid.rows, height), range(0, grid.columns, width)))
+
+        def bands(corner: tuple[int, int]) -> Array:
+            top, left = corner
+            rgb = draw(top // height, left // width)[: grid.rows - top, : grid.columns - left]
+            return np.ascontiguousarray(rgb.transpose(2, 0, 1))
+
+        drawn = in_order(bands, corners, progress, "Writing the field")
+        for (top, left), tile in zip(corners, drawn, strict=True):
+            dataset.write(tile, window=Window(left, top, tile.shape[2], tile.shape[1]))
