@@ -3,99 +3,134 @@
 import contextlib
 import time
 
+import geopandas as gpd
+import numpy as np
 import pandas as pd
+import rasterio
+import shapely
+from affine import Affine
 
+from geopipe.cli.main import commands
 from geopipe.export.machine_files import FORMATS
-from harness import JPEG, WORK, command, fresh, repeated, table
+from geopipe_sim.georeference import NORTH_WEST_M, UTM
+from geopipe_sim.noise import smooth_noise
+from harness import JPEG, TILED, WORK, command, fresh, repeated, table
 
-RULE = ("--rule", "clover-grazed", "--base-rate", 27, "--date", "2027-06-15")
+CLOVER_RULE = "--rule clover-grazed --base-rate 27 --date 2027-06-15"
+COVER_RULE = "--rule more-where-low --column canopy_cover --base-rate 40"
 
 
-def steps(scale):
-    """Each step's name and command. At scale 1 the field is 10 ha with 200 photos."""
-    side_m, cart, survey = 327 * scale**0.5, fresh(f"cart-{scale}"), fresh(f"survey-{scale}")
-    boundary = cart / "boundary.geojson"
-    yield (
-        "simulate cart",
-        (
-            "simulate",
-            "cart",
-            "-o",
-            cart,
-            "--size-m",
-            side_m,
-            "--count",
-            200 * scale,
-            "--size-px",
-            "448,336",
-        ),
+def step(name, text, *paths):
+    """The command's words, with a path in place of each _."""
+    remaining = iter(paths)
+    return name, [str(next(remaining)) if word == "_" else word for word in text.split()]
+
+
+def cart_steps(scale):
+    cart, survey, count = fresh("cart"), fresh("survey"), 200 * scale
+    photos, boundary, side_m = cart / "photos", cart / "boundary.geojson", 327 * scale**0.5
+    size = f"--size-m {side_m} --count {count} --size-px 448,336"
+    yield step("simulate a cart run: 200 photos, 10 ha", f"simulate cart -o _ {size}", cart)
+    yield step("inspect them", "inspect _ --json", photos)
+    mapping = "map _ -o _ --boundary _ --measure clover --gsd-mm 1"
+    yield step("map clover", mapping, photos, survey, boundary)
+    yield step("interpolate again, to 4 m", f"{mapping} --cell 4", photos, survey, boundary)
+    truth = pd.read_csv(cart / "truth.csv").rename(columns={"clover_cover": "clover_fraction"})
+    truth[::20].to_csv(WORK / "samples.csv", index=False)
+    yield step("calibrate on 10 cuts", "calibrate _ _", survey, WORK / "samples.csv")
+    yield step("prescribe", f"prescribe _ {CLOVER_RULE}", survey)
+    yield step("plan 200 photos", f"plan _ -o _ --photos {count}", boundary, fresh("plan"))
+    few, weighing = sorted(photos.iterdir())[: 4 * scale], "--measure biomass --gsd-mm 1"
+    yield step("map biomass on 4", f"map {'_ ' * len(few)} -o _ {weighing}", *few, fresh("out"))
+
+
+def mosaic_steps(scale):
+    ortho, out = (
+        repeated(f"breadth-{scale}", "stand", 512 * round(12.4 * scale**0.5), JPEG),
+        fresh("out"),
     )
-    yield "inspect photos", ("inspect", cart / "photos", "--json")
-    yield (
-        "map photos, clover",
-        (
-            "map",
-            cart / "photos",
-            "-o",
-            survey,
-            "--measure",
-            "clover",
-            "--gsd-mm",
-            1,
-            "--boundary",
-            boundary,
-        ),
-    )
-    samples = pd.read_csv(cart / "truth.csv").rename(columns={"clover_cover": "clover_fraction"})[
-        ::20
-    ]
-    samples.to_csv(WORK / "samples.csv", index=False)
-    yield "calibrate", ("calibrate", survey, WORK / "samples.csv")
-    yield "prescribe", ("prescribe", survey, *RULE)
-    yield f"export all {len(FORMATS)} formats", ("export", survey, "--export", "all")
-    yield "report", ("report", survey)
-    yield "plan", ("plan", boundary, "-o", fresh("plan"), "--photos", 200 * scale)
-    side_px = 512 * round(12.4 * scale**0.5)
-    ortho = repeated(f"breadth-{scale}", "stand", side_px, JPEG)
-    yield "inspect orthomosaic", ("inspect", ortho)
-    yield (
-        "map orthomosaic, vegetation",
-        ("map", ortho, "-o", fresh("vegetation"), "--measure", "vegetation"),
-    )
-    few = sorted((cart / "photos").iterdir())[: 4 * scale]
-    yield (
-        "map 4 photos, biomass",
-        ("map", *few, "-o", fresh("biomass"), "--measure", "biomass", "--gsd-mm", 1),
-    )
-    yield (
-        "simulate 4 swards",
-        ("simulate", "sward", "-o", fresh("swards"), "--count", 4 * scale, "--size-px", 256),
-    )
-    yield "evaluate on them", ("evaluate", "clover", "--data", WORK / "swards", "--gsd-mm", 1)
+    yield step("inspect a mosaic of 38 Mpx", "inspect _", ortho)
+    yield step("map vegetation", "map _ -o _ --measure vegetation", ortho, out)
+    yield step("map stand", "map _ -o _ --measure stand", ortho, out)
+    yield step("find rows again, for 2 m cells", "map _ -o _ --measure stand --cell 2", ortho, out)
 
 
-def in_python(arguments):
-    """The same step with the imports already paid."""
-    from geopipe.cli.main import commands
+def write_farm(folder, scale):
+    """Patchy green at 0.5 m, in 15 irregular fields to each 90 ha."""
+    folder.mkdir()
+    rng, side_px = np.random.default_rng(scale), round(1900 * scale**0.5)
+    shape, (west, north), side_m = (side_px, side_px), NORTH_WEST_M, side_px / 2
+    growth = sum(smooth_noise(rng, shape, size_px) for size_px in (500, 100, 15, 1))
+    rgb = np.where(growth > 0, *np.uint8([(40, 140, 30), (130, 100, 80)])[..., None, None])
+    place = UTM.to_wkt(), Affine(0.5, 0, west, 0, -0.5, north)
+    with rasterio.open(
+        folder / "farm.tif", "w", "GTiff", *shape, 3, *place, "uint8", **TILED
+    ) as file:
+        file.write(rgb)
+    centres = shapely.multipoints(rng.random((15 * scale, 2)) * (side_m, -side_m) + NORTH_WEST_M)
+    farm = shapely.box(west, north - side_m, west + side_m, north)
+    fields = shapely.buffer(shapely.get_parts(shapely.voronoi_polygons(centres)) & farm, -2)
+    gpd.GeoDataFrame(geometry=fields, crs=UTM).to_file(folder / "fields.gpkg")
+    return folder / "farm.tif", folder / "fields.gpkg"
 
+
+def farm_steps(scale):
+    out, (ortho, fields) = fresh("out"), write_farm(fresh("farm"), scale)
+    mapping = "map _ --boundary _ -o _ --measure vegetation"
+    yield step("map a farm: 15 fields, 90 ha", mapping, ortho, fields, out)
+    yield step("zone it", f"prescribe _ {COVER_RULE}", out)
+    for name in FORMATS:
+        yield step(f"export {name}", f"export _ --export {name}", out)
+    yield step("report", "report _", out)
+    corners = "52.5,-8.2,52.5,-8.19,52.495,-8.19,52.495,-8.2"
+    trial = f"plots -o _ --corners {corners} --rows {10 * scale} --columns 20"
+    yield step("lay out 200 plots", trial, out / f"plots-{time.time_ns()}.gpkg")
+
+
+def learning_steps(scale):
+    swards = fresh("swards")
+    yield step(
+        "simulate 8 swards", f"simulate sward -o _ --count {8 * scale} --size-px 256", swards
+    )
+    yield step("evaluate on them", "evaluate clover --data _ --gsd-mm 1", swards)
+    training = f"train clover --data _ -o _ --gsd-mm 1 --steps {10 * scale}"
+    yield step("train on them for 10 steps", training, swards, fresh("out"))
+
+
+def in_python(*arguments):
     started = time.perf_counter()
-    commands([str(argument) for argument in arguments], standalone_mode=False)
+    with (
+        open(WORK / "log.txt", "w") as log,
+        contextlib.redirect_stdout(log),
+        contextlib.redirect_stderr(log),
+    ):
+        commands(arguments, standalone_mode=False)
     return time.perf_counter() - started
 
 
 def main():
-    usual, large = (
-        {name: command(*arguments) for name, arguments in steps(scale)} for scale in (1, 10)
-    )
-    page_mb = (WORK / "survey-10" / "map.html").stat().st_size / 1e6
-    with open(WORK / "log.txt", "w") as log, contextlib.redirect_stdout(log):
-        warm = {name: in_python(arguments) for name, arguments in steps(1)}
-    rows = [
-        (name, run.seconds, warm[name], large[name].seconds, round(large[name].peak_mb))
-        for name, run in usual.items()
-    ]
-    table(("Step", "Usual, s", "In Python, s", "Ten times, s", "Its peak MB"), rows)
-    print(f"The 100 ha map.html is {page_mb:.1f} MB.")
+    for steps in (cart_steps, mosaic_steps, farm_steps, learning_steps):
+        usual, large = (
+            {name: command(*words) for name, words in steps(scale)} for scale in (1, 10)
+        )
+        # The first pass pays for the imports.
+        _, *warm = (
+            {name: in_python(*words) for name, words in steps(scale)} for scale in (1, 1, 10)
+        )
+        table(
+            ("Step", "Usual, s", "In Python", "Ten times, s", "In Python", "Peak MB"),
+            [
+                (
+                    name,
+                    run.seconds,
+                    warm[0][name],
+                    large[name].seconds,
+                    warm[1][name],
+                    round(large[name].peak_mb),
+                )
+                for name, run in usual.items()
+            ],
+        )
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 """geopipe beside GeoDeep, geoai and TorchGeo: whole processes, one file, one network.
 
 pip install ".[train]" -r benchmarks/peers.txt
-python benchmarks/peers.py [SIDE_PX]
+python benchmarks/peers.py [SIDE_PX...]
 """
 
 import json
+import os
 import sys
 import time
 
@@ -17,6 +18,9 @@ from geopipe.inference.model import load_model
 from geopipe_models.export import to_onnx
 from harness import HERE, WORK, command, fresh, repeated, table, timed
 from run_peer import OVERLAP, TILE, torch_network
+
+SIDES_PX = (8128, 16_192)
+GEOAI_BYTES_PER_PX = 145
 
 
 def write_float_model(path):
@@ -57,7 +61,7 @@ def vgg16_mpx_s():
     return 4 * TILE**2 / 1e6 / (time.perf_counter() - started)
 
 
-def main(side_px=8128):
+def main(side_px):
     ortho = repeated(f"clover-{side_px}", "clover", side_px)
     write_float_model(WORK / "float.onnx")
     ours = {
@@ -71,6 +75,10 @@ def main(side_px=8128):
         runs[name] = command("map", ortho, "-o", fresh(f"ours-{number}"), *options)
         masks[name] = next((WORK / f"ours-{number}").glob("masks/*.tif"), None)
     for name in ("geodeep", "geoai", "torchgeo"):
+        needed_bytes = GEOAI_BYTES_PER_PX * side_px**2 * (name == "geoai")
+        if needed_bytes > os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"):
+            print(f"{name} did not run: it would need about {needed_bytes / 1e9:.0f} GB.")
+            continue
         try:
             runs[name] = timed(
                 sys.executable,
@@ -125,4 +133,5 @@ def main(side_px=8128):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    for side in sys.argv[1:] or SIDES_PX:
+        main(int(side))

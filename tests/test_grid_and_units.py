@@ -8,6 +8,7 @@ from pyproj import CRS
 
 from geopipe.core.geodesy import WGS84, metric_crs, pixel_size_m, transformer
 from geopipe.core.grid import Grid
+from geopipe.core.overlaps import overlap_sums
 from geopipe.inference.blocks import Tiling, plan_blocks
 from geopipe.prescription.products import PRODUCTS
 from geopipe.survey.cells import squares_over
@@ -76,3 +77,17 @@ def test_rates_and_amounts_agree_in_any_unit(product, n_kg_ha, us_units):
 )
 def test_46_kg_of_nitrogen_a_hectare(name, unit, expected):
     assert PRODUCTS[name].rate(46, unit) == pytest.approx(expected, rel=1e-4)
+
+
+@given(places, st.floats(3, 30), st.sampled_from([0, 1e-9, 90]) | st.floats(0, 360))
+def test_overlaps_are_those_of_general_clipping(east_m, side_m, degrees):
+    field = shapely.Point(east_m, 5.8e6).buffer(25) - shapely.Point(east_m + 3, 5.8e6).buffer(6)
+    cells = squares_over(field, 5)[1]
+    shapes = np.array(
+        [
+            shapely.affinity.rotate(square, degrees, field.centroid)
+            for square in squares_over(field, side_m)[1]
+        ]
+    )
+    shared_m2 = shapely.area(shapely.intersection(shapes[:, None], cells))
+    assert overlap_sums(shapes, cells, np.eye(len(cells))) == pytest.approx(shared_m2, abs=1e-4)

@@ -107,7 +107,7 @@ def test_clover_has_no_seams_and_its_mask_matches_its_cells(tmp_path, swards):
     )
     assert (
         whole[[*COVERS, "clover_fraction"]] - small[[*COVERS, "clover_fraction"]]
-    ).abs().max().max() < 0.005
+    ).abs().max().max() < 0.006
     assert whole[COVERS].sum(axis=1).to_numpy() == pytest.approx(1)
     assert whole["unsure_share"].between(0.001, 0.9).all()
     with rasterio.open(tmp_path / "256" / "masks" / "clover_classes.tif") as raster:

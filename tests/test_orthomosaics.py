@@ -5,6 +5,8 @@ import pytest
 import rasterio
 import shapely
 from affine import Affine
+from hypothesis import given
+from hypothesis import strategies as st
 from pyproj import CRS
 from rasterio import warp
 from rasterio.windows import Window
@@ -26,8 +28,11 @@ from builders import (
     write_ortho,
 )
 from geopipe.core.grid import Grid
+from geopipe.imagery.jpeg_tiles import has_jpeg_tiles
 from geopipe.imagery.mosaic import Mosaic, MosaicReader
 from geopipe.imagery.ortho import describe_ortho
+from geopipe.imagery.reader import OrthoReader
+from geopipe.imagery.validity import collar
 
 OWN_CRS = "+proj=tmerc +lat_0=52 +lon_0=-8.2 +k=1 +x_0=1000 +y_0=1000 +ellps=GRS80 +units=us-ft"
 
@@ -229,16 +234,47 @@ def test_a_sparse_file_costs_only_its_filled_patch(tmp_path, out):
     assert summary_of(out)["blocks"]["vegetation"]["count"] == 1
 
 
-def test_a_corrupt_tile_is_reported_and_left_null(tmp_path, out):
-    path = write_ortho(
-        tmp_path / "a.tif", np.full((512, 2048, 3), BROWN, np.uint8), tiled=True, compress="deflate"
-    )
+JPEG_TILES = {"tiled": True, "compress": "jpeg", "photometric": "ycbcr", "jpeg_quality": 95}
+
+
+@pytest.mark.parametrize("tables", [0, 1, 3], ids=["own tables", "some shared", "all shared"])
+def test_jpeg_tiles_read_as_truly_as_gdal_reads_them(tmp_path, swards, tables):
+    rgb = np.vstack([sward.rgb for sward in swards])[:700]
+    rgb[:256, 256:512] = 0
+    path = write_ortho(tmp_path / "a.tif", rgb, sparse_ok=True, jpegtablesmode=tables, **JPEG_TILES)
+    ortho, window = describe_ortho(str(path)), Window(100, 200, 604, 500)
+    with rasterio.open(path) as dataset:
+        assert has_jpeg_tiles(dataset)
+        assert not dataset.get_tag_item("BLOCK_OFFSET_1_0", "TIFF", bidx=1)
+        expected = dataset.read(window=window).transpose(1, 2, 0)
+    pixels = OrthoReader(ortho, ortho.crs).read_native(window)
+    ours, gdals = (np.abs(each - rgb[200:, 100:].astype(int)) for each in (pixels.rgb, expected))
+    assert ours.mean() < 1.2 * gdals.mean()
+    assert not pixels.valid[:56, 156:412].any() and pixels.valid[56:].mean() > 0.999
+
+
+@given(st.integers(-5, 34), st.integers(-5, 34), st.sampled_from([0, 255]))
+def test_the_smallest_collar_is_found_wherever_it_lies(top, left, level):
+    rgb = np.full((40, 40, 3), BROWN, np.uint8)
+    rgb[max(top, 0) : top + 11, max(left, 0) : left + 11] = level
+    assert (collar(rgb, 255, lossy=False) == (rgb[..., 0] == level)).all()
+
+
+@pytest.mark.parametrize(
+    ("profile", "into_tile"),
+    [({"tiled": True, "compress": "deflate"}, 0), (JPEG_TILES, 0), (JPEG_TILES, 300)],
+    ids=["deflate", "a JPEG's start", "a JPEG's pixels"],
+)
+def test_a_corrupt_tile_is_reported_and_left_null(tmp_path, out, profile, into_tile):
+    path = write_ortho(tmp_path / "a.tif", np.full((512, 2048, 3), BROWN, np.uint8), **profile)
     with rasterio.open(path) as dataset:
         offset = int(dataset.get_tag_item("BLOCK_OFFSET_0_0", "TIFF", bidx=1))
     with path.open("r+b") as file:
-        file.seek(offset)
+        file.seek(offset + into_tile)
         file.write(b"\xff" * 40)
-    cells = vegetation(path, out, boundary=write_areas(tmp_path / "b.gpkg", [box(0, 0, 100, 25)]))
+    cells = vegetation(
+        path, out, boundary=write_areas(tmp_path / "b.gpkg", [box(0, 0, 100, 25)]), block_px=512
+    )
     assert "1 corrupt blocks" in summary_of(out)["notes"][0]
     assert cells["canopy_cover"].isna().tolist() == (cells.centroid.x < WEST + 25).tolist()
 

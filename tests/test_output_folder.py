@@ -155,7 +155,7 @@ def test_a_new_cell_size_needs_no_inference_but_a_changed_file_does(out, mapped,
     write_ortho(mapped, np.full((600, 1200, 3), BROWN, np.uint8), tiled=True)
     os.utime(mapped, ns=(written.st_atime_ns, written.st_mtime_ns))
     assert geopipe.map(mapped, out, measure="vegetation")["canopy_cover"].max() == 0
-    assert len(calls) == 6
+    assert len(calls) == summary_of(out)["blocks"]["vegetation"]["count"] > 1
 
 
 SLOW_RUN = """

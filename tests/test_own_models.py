@@ -9,7 +9,11 @@ from onnx import helper, numpy_helper
 
 import geopipe
 from builders import half_green, refusal, write_ortho
+from geopipe.inference.cpu import read_graph
+from geopipe.inference.cuda import BatchingEngine
+from geopipe.inference.engine import Device, load_engine
 from geopipe.inference.model import load_model
+from geopipe.inference.rewriting import fold_doublings
 
 
 def write_model(path, kernel=1, stride=1, channels=2, is_global=False, **metadata):
@@ -22,14 +26,37 @@ def write_model(path, kernel=1, stride=1, channels=2, is_global=False, **metadat
             helper.make_node("Max", ["scores", "mean"], ["mixed"]),
         ]
     nodes.append(helper.make_node("Sigmoid", ["mixed" if is_global else "scores"], ["out"]))
+    return save(path, nodes, {"w": weights[-channels:]}, **metadata)
+
+
+def write_unet(path, has_skip=True, **resizing):
+    """Random weights, and the size of its own tile written into its resize, as exporters do."""
+    rng = np.random.default_rng(0)
+    same = {"pads": [1] * 4}
+    nodes = [
+        helper.make_node("Conv", ["rgb", "down"], ["deep"], strides=[2, 2], **same),
+        helper.make_node("Resize", ["deep", "", "", "size"], ["wide"], **resizing),
+        *[helper.make_node("Concat", ["wide", "rgb"], ["joined"], axis=1)] * has_skip,
+        helper.make_node("Conv", ["joined" if has_skip else "wide", "up", "b"], ["out"], **same),
+    ]
+    shapes = {"down": (4, 3, 3, 3), "up": (2, 4 + 3 * has_skip, 3, 3), "b": 2}
+    weights = {name: rng.normal(size=shape).astype(np.float32) for name, shape in shapes.items()}
+    return save(path, nodes, weights | {"size": np.array([1, 4, 128, 128])})
+
+
+def save(path, nodes, weights, **metadata):
     tensors = [
         helper.make_tensor_value_info(name, 1, shape)
         for name, shape in (("rgb", [1, 3, 128, 128]), ("out", None))
     ]
     graph = helper.make_graph(
-        nodes, "g", tensors[:1], tensors[1:], [numpy_helper.from_array(weights[-channels:], "w")]
+        nodes,
+        "g",
+        tensors[:1],
+        tensors[1:],
+        [numpy_helper.from_array(values, name) for name, values in weights.items()],
     )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
     given = {
         "model_type": "Segmentor",
         "resolution": 10,
@@ -64,6 +91,35 @@ def test_only_a_convolutional_model_is_reshaped(tmp_path, out):
     assert load_model(path).card.fixed_size_px == (128, 128)
     cells = geopipe.map(write_ortho(tmp_path / "a.tif", half_green(400, 800)), out, model=path)
     assert cells["crop_cover"].mean() == pytest.approx(0.5, abs=0.02)
+
+
+TORCH_NEAREST = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "folds", "grows"),
+    [
+        (TORCH_NEAREST, True, True),
+        (TORCH_NEAREST | {"has_skip": False}, True, True),
+        ({}, True, True),
+        (TORCH_NEAREST | {"nearest_mode": "ceil"}, False, True),
+        ({"mode": "linear"}, False, True),
+        ({"mode": "linear", "coordinate_transformation_mode": "align_corners"}, False, False),
+    ],
+    ids=["torch", "no skip", "ONNX's default", "rounding up", "bilinear", "aligned corners"],
+)
+def test_a_rewritten_unet_gives_what_its_file_gives(tmp_path, kind, folds, grows):
+    path = write_unet(tmp_path / "m.onnx", **kind)
+    model, graph = load_model(path), read_graph(path)
+    fold_doublings(graph)
+    assert any(node.get_type_name() == "DepthToSpace" for node in graph.get_ops()) == folds
+    assert (model.card.fixed_size_px is None) == grows
+    rgb = np.random.default_rng(1).integers(0, 256, (192, 256, 3), np.uint8)
+    as_written = BatchingEngine(load_model(path, on_cpu=False), True, "CPUExecutionProvider")
+    expected, engine = as_written(rgb[:128, :128]), load_engine(model, Device(exact=True))
+    assert engine(rgb[:128, :128]) == pytest.approx(expected, abs=1e-3)
+    if grows:
+        assert engine(rgb)[:, :120, :120] == pytest.approx(expected[:, :120, :120], abs=1e-3)
 
 
 def test_normalisation_is_applied(tmp_path, out):

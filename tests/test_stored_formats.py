@@ -8,6 +8,8 @@ import pytest
 
 import geopipe
 from geopipe.inference.card import Card
+from geopipe.inference.engine import Device, load_engine
+from geopipe.inference.model import SHIPPED_FOLDER, load_model
 
 every_version = pytest.mark.parametrize(
     "stored", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name
@@ -33,3 +35,15 @@ def test_a_calibrated_survey_and_a_rule_give_the_rates_they_gave(stored, out):
 def test_a_model_card_opens(stored):
     card = Card.model_validate_json((stored / "card.json").read_bytes())
     assert card.gsd_m == 0.001 and "clover" in card.classes and "clover_fraction" in card.errors
+
+
+@every_version
+def test_stored_int8_ranges_still_serve_their_weights(stored, tmp_path, swards):
+    shutil.copytree(SHIPPED_FOLDER / "clover", tmp_path / "model")
+    for name in ("card.json", "int8.json"):
+        shutil.copy(stored / name, tmp_path / "model")
+    fast, exact = (
+        load_engine(load_model(tmp_path / "model"), Device(exact=exact))(swards[1].rgb)
+        for exact in (False, True)
+    )
+    assert fast.mean(axis=(1, 2)) == pytest.approx(exact.mean(axis=(1, 2)), abs=0.01)

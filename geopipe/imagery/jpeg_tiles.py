@@ -61,9 +61,9 @@ class JpegTiles:
             file.seek(offset + 2)
             data = self._header + file.read(min(size, 2 * tile.nbytes) - 2)
         try:
-            return np.asarray(simplejpeg.decode_jpeg(data, buffer=tile, strict=True)).reshape(
-                tile.shape
-            )
+            # Smoothing the colour, as libjpeg would by default, loses one seedling in a hundred.
+            pixels = simplejpeg.decode_jpeg(data, fastupsample=True, buffer=tile, strict=True)
+            return np.asarray(pixels).reshape(tile.shape)
         except ValueError as error:
             raise RasterioIOError(f"a tile is damaged: {error}") from error
 

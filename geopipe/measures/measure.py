@@ -151,7 +151,7 @@ def where_seen(valid: Array, planes: Sequence[Array]) -> list[Array]:
     """The share of each of their pixels that was seen, then each plane weighted by it."""
     if valid.all():
         return [np.ones((1, 1), np.float32), *planes]
-    seen = valid.astype(np.float32)
+    seen: Array = valid.astype(np.float32)
     if planes:
         seen = cv2.resize(seen, planes[0].shape[::-1], interpolation=cv2.INTER_AREA)
     return [seen, *(plane * seen for plane in planes)]

@@ -17,7 +17,7 @@ def _peaks_among(
     heat: Array, places: Array, threshold: float, radius_px: float
 ) -> tuple[Array, Array]:
     smooth = cv2.GaussianBlur(heat, (0, 0), _SMOOTHING * radius_px)  # long leaves leave ripples
-    smooth = cv2.copyMakeBorder(smooth, *[_RIM_PX] * 4, cv2.BORDER_REPLICATE)
+    smooth = np.pad(smooth, _RIM_PX, "edge")
     width, values = smooth.shape[1], smooth.ravel()
     at = (places + _RIM_PX) @ (width, 1)
     at = at[values[at] >= threshold]
