@@ -58,6 +58,9 @@ def inspect(inputs: tuple[str, ...], as_json: bool, **given: Any) -> None:
 @options.mapping
 def map_(inputs: tuple[str, ...], output: str, **given: Any) -> None:
     """Map any mix of orthomosaics, photos and folders."""
+    from geopipe.api.warming import start_compiling
+
+    start_compiling(given)
     with printing.progress_bars() as progress:
         geopipe.map(inputs, output, progress=progress, **given)
     printing.survey(_summary(output), output)

@@ -93,7 +93,8 @@ def write_preview(path: Path, preview: Preview, crs: CRS) -> None:
         count=4,
         photometric="rgb",
         alpha="yes",
-        zlevel=1,
+        compress="zstd",
+        zstd_level=1,
     ) as dataset:
         dataset.write(preview.rgba.transpose(2, 0, 1))
 

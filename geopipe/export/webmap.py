@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import cv2
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -82,7 +83,7 @@ def _imagery(path: Path) -> dict[str, Any]:
         grid, corners = _screen_grid(dataset.bounds, crs, dataset.res[0])
         rgba = _on_screen(dataset.read(), dataset.transform, crs, grid)
     return {
-        "url": _data_url(rgba.transpose(1, 2, 0), "webp", quality=75, method=0),
+        "url": _data_url(cv2.merge(list(rgba)), "webp", quality=75, method=0),
         "bounds": corners,
     }
 

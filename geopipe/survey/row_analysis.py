@@ -1,7 +1,6 @@
 """Once rows are known: which plants are weeds, how evenly the crop stands, and where it has gaps."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import shapely
@@ -33,13 +32,11 @@ class RowAnalysis:
 
 def _all_rows(planted: Array, low: float, high: float) -> Array:
     """With the thin or missed rows between the planted ones, and beyond them from `low` to `high`."""
-    between = [
-        np.linspace(a, b, max(round(b - a), 1), endpoint=False) for a, b in pairwise(planted)
-    ]
+    ranks = np.concatenate([[0], np.diff(planted).round().clip(1).cumsum()])
+    between = np.interp(np.arange(ranks[-1]), ranks, planted)
     before = planted[0] - np.arange(np.ceil(planted[0] - low), 0, -1)
-    return np.concatenate(
-        [before, *between, planted[-1] + np.arange(max(np.ceil(high - planted[-1]), 0) + 1)]
-    )
+    after = planted[-1] + np.arange(max(np.ceil(high - planted[-1]), 0) + 1)
+    return np.concatenate([before, between, after])
 
 
 def _fits_locally(points_m: Array, is_off: Array) -> Array:

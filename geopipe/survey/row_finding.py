@@ -6,6 +6,7 @@ and a fit of each plant's phase gives their curvature.
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -67,26 +68,30 @@ def _basis(along_m: Array, across_m: Array) -> Array:
     )
 
 
+@lru_cache(16)
+def _row_waves(side: int) -> tuple[Array, Array]:
+    """The waves that could be rows, and their flat places in a spectrum of that side."""
+    reach = math.ceil(side * _BIN_M / SPACING_RANGE_M[0])
+    down, across = np.mgrid[-reach : reach + 1, : reach + 1].reshape(2, -1)
+    waves = np.column_stack([across, down]) / (side * _BIN_M)
+    per_m = np.hypot(*waves.T)
+    fits = (per_m >= 1 / SPACING_RANGE_M[1]) & (per_m <= 1 / SPACING_RANGE_M[0])
+    return waves[fits], (down % side * side + across)[fits]
+
+
 def _strongest_wave(points_m: Array) -> Array:
     """Rows per metre, as a vector across the rows."""
-    side = cv2.getOptimalDFTSize(int(1.6 * np.ptp(points_m, axis=0).max() / _BIN_M) + 48)
-    bins = ((points_m - points_m.min(axis=0)) / _BIN_M).astype(int)
-    counts = (
-        np.bincount(bins[:, 1] * side + bins[:, 0], minlength=side * side)
-        .reshape(side, side)
-        .astype(np.float32)
-    )
+    x_m, y_m = (values - values.min() for values in points_m.T)
+    side = cv2.getOptimalDFTSize(int(1.6 * max(x_m.max(), y_m.max()) / _BIN_M) + 48)
+    columns, rows = (x_m / _BIN_M).astype(int), (y_m / _BIN_M).astype(int)
+    counts = np.zeros((side, side), np.float32)
+    np.add.at(counts.ravel(), rows * side + columns, np.float32(1))
     # Take away the plants' outline, whose own spectrum would pass for wide rows.
-    rows, columns = bins[:, 1].max() + 1, bins[:, 0].max() + 1
-    counts[:rows, :columns] -= len(points_m) / (rows * columns)
-    spectrum = cv2.dft(counts, flags=cv2.DFT_COMPLEX_OUTPUT)
-    reach = math.ceil(side * _BIN_M / SPACING_RANGE_M[0])
-    steps = np.arange(-reach, reach + 1)
-    amplitude = np.hypot(*spectrum[steps[:, None], steps[reach:]].transpose(2, 0, 1))
-    waves = np.stack(np.meshgrid(steps[reach:], steps), axis=-1) / (side * _BIN_M)
-    per_m = np.hypot(waves[..., 0], waves[..., 1])
-    amplitude[(per_m < 1 / SPACING_RANGE_M[1]) | (per_m > 1 / SPACING_RANGE_M[0])] = 0
-    return np.asarray(waves.reshape(-1, 2)[amplitude.argmax()])
+    outline = counts[: rows.max() + 1, : columns.max() + 1]
+    outline -= len(points_m) / outline.size
+    spectrum = cv2.dft(counts, flags=cv2.DFT_COMPLEX_OUTPUT, nonzeroRows=len(outline))
+    waves, places = _row_waves(side)
+    return np.asarray(waves[np.abs(spectrum.view(np.complex64).take(places)).argmax()])
 
 
 def _coherence(numbers: Array) -> Array:
