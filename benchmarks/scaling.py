@@ -3,6 +3,7 @@
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 import rasterio
@@ -86,26 +87,35 @@ def layouts():
     )
 
 
-def coverage():
-    ortho = simulated("large-field", "field", "--size-m", "50,40") / "field.tif"
-    runs, zones = [], []
-    for name, share in (("whole", 1), ("sample", 0.05)):
-        folder = fresh(name)
-        runs.append(command("map", ortho, "-o", folder, "--measure", "clover", "--coverage", share))
-        zones.append(
-            geopipe.prescribe(
-                folder, rule="clover-grazed", base_rate=27, date="2027-06-15", width=5, step=9
-            )
-        )
-    both = zones[0].overlay(zones[1], keep_geom_type=True)
-    is_same = both["n_kg_ha_1"] == both["n_kg_ha_2"]
-    row = (
-        runs[0].seconds,
-        runs[1].seconds,
-        runs[0].seconds / runs[1].seconds,
-        f"{both.area[is_same].sum() / both.area.sum():.1%}",
+def rate_differences(folders, **options):
+    """In kg N/ha for each piece that the two prescriptions cut the field into, and its area."""
+    first, second = (
+        geopipe.prescribe(folder, rule="clover-grazed", base_rate=27, date="2027-06-15", **options)
+        for folder in folders
     )
-    table(("2 Gpx whole, s", "5% coverage, s", "Speed-up", "Area with the same rate"), [row])
+    both = first.overlay(second, keep_geom_type=True)
+    return (both["n_kg_ha_1"] - both["n_kg_ha_2"]).abs(), both.area
+
+
+def coverage():
+    ortho = simulated("hectare", "field", "--size-m", 100, "--seed", 1) / "field.tif"
+    folders = [fresh("whole"), fresh("sample")]
+    whole, sample = (
+        command("map", ortho, "-o", folder, "--measure", "clover", "--coverage", share)
+        for folder, share in zip(folders, (1, 0.05), strict=True)
+    )
+    table(
+        ("10 Gpx whole, s", "Its peak MB", "5% coverage, s", "Speed-up"),
+        [(whole.seconds, round(whole.peak_mb), sample.seconds, whole.seconds / sample.seconds)],
+    )
+    rows = []
+    for width_m, step in product((12, 5), (9, None)):
+        differences, areas = rate_differences(folders, width=width_m, step=step)
+        same = np.average(differences == 0, weights=areas)
+        rows.append((width_m, step, f"{same:.1%}", np.average(differences, weights=areas)))
+    table(
+        ("Width, m", "Step, kg N/ha", "Area with the same rate", "Mean difference, kg N/ha"), rows
+    )
 
 
 if __name__ == "__main__":

@@ -91,3 +91,13 @@ def test_overlaps_are_those_of_general_clipping(east_m, side_m, degrees):
     )
     shared_m2 = shapely.area(shapely.intersection(shapes[:, None], cells))
     assert overlap_sums(shapes, cells, np.eye(len(cells))) == pytest.approx(shared_m2, abs=1e-4)
+
+
+@given(st.integers(10, 40), st.sampled_from([0.05, 0.1, 0.3]))
+def test_a_sample_is_centred_on_its_cell(blocks_across, share):
+    grid = Grid(0.0, 10.0, 10 / blocks_across / 256, 256 * blocks_across, 256 * blocks_across)
+    plan = plan_blocks(grid, Tiling(grid.pixel_m, (256, 256)), grid.box, sample=(10, share))
+    assert len(plan) == round(share * blocks_across**2)
+    assert (plan.table[:, :2] / 256 + 0.5).mean(axis=0) == pytest.approx(
+        blocks_across / 2, abs=0.55
+    )

@@ -17,7 +17,7 @@ MAX_BLOCKS = 5_000_000
 _OBSERVATION_M = 0.16
 _PLOT_OBSERVATION_M = 0.02
 _LANE_BLOCKS = 6
-_PLASTIC_NUMBER = 1.324717957
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -110,11 +110,11 @@ def _even_sample(x_m: Array, y_m: Array, is_inside: Array, cell_m: float, share:
         if is_inside[members].any():
             members = members[is_inside[members]]
         points = np.column_stack([x_m[members], y_m[members]])
-        # The R2 sequence stays evenly spread however early it is cut off.
-        steps = np.arange(max(round(share * len(members)), 2))[:, None]
-        targets = points.min(axis=0) + (
-            0.25 + steps / _PLASTIC_NUMBER ** np.array([1, 2])
-        ) % 1 * np.ptp(points, axis=0)
+        # One in each band, across and down, so that a slope through the cell cancels out.
+        bands = np.arange(max(round(share * len(members)), 2)) + 0.5
+        shuffled = (bands * _GOLDEN_RATIO % 1).argsort().argsort() + 0.5
+        ranks = (np.column_stack([bands, shuffled]) / len(bands) * len(members)).astype(int)
+        targets = np.take_along_axis(np.sort(points, axis=0), ranks, axis=0)
         free = np.ones(len(members), bool)
         for target in targets[: len(members)]:
             free[np.where(free, np.abs(points - target).sum(axis=1), np.inf).argmin()] = False

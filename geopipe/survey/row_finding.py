@@ -26,7 +26,7 @@ _LEAST_COHERENCE = 0.4
 _LEAST_SIGNIFICANCE = 17.0  # plants x coherence²; scattered plants stay below it
 _PLANTS_TO_RULE_OUT_ROWS = 100
 _BENDS_PER_M = np.array(
-    [0, *(sign * bend for bend in (0.01, 0.02, 0.035, 0.05) for sign in (1, -1))]
+    [0, *(sign * bend for bend in (0.01, 0.02, 0.028, 0.035, 0.042, 0.05) for sign in (1, -1))]
 )
 
 
