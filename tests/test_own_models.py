@@ -122,6 +122,19 @@ def test_a_rewritten_unet_gives_what_its_file_gives(tmp_path, kind, folds, grows
         assert engine(rgb)[:, :120, :120] == pytest.approx(expected[:, :120, :120], abs=1e-3)
 
 
+def test_a_model_that_holds_more_gets_smaller_blocks(tmp_path):
+    def model_of(channels):
+        nodes = [
+            helper.make_node("Conv", ["rgb", "a"], ["wide"]),
+            helper.make_node("Conv", ["wide", "b"], ["out"]),
+        ]
+        weights = {"a": np.ones((channels, 3, 1, 1), "f"), "b": np.ones((2, channels, 1, 1), "f")}
+        return load_model(save(tmp_path / f"{channels}.onnx", nodes, weights))
+
+    assert [model_of(channels).block_px for channels in (8, 96)] == [1024, 512]
+    assert model_of(2000).card.fixed_size_px == (128, 128)
+
+
 def test_normalisation_is_applied(tmp_path, out):
     path = write_model(
         tmp_path / "m.onnx", standardization_mean=[0.9, 0, 0], standardization_std=[1, 1, 1]

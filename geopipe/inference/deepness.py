@@ -5,10 +5,13 @@ import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from geopipe.core.errors import UnreadableFileError
 from geopipe.core.tables import plain_name
 from geopipe.inference.card import Card
 from geopipe.inference.cpu import read_graph
+from geopipe.inference.model import BLOCK_PX, Model
 from geopipe.inference.rewriting import resize_by_factors
 
 _KEYS = (
@@ -23,6 +26,8 @@ _KEYS = (
 )
 _COARSEST_FACTOR = 2.0
 _SIZE_MULTIPLE_PX = 32
+_BLOCK_BYTES = 120e6  # so that four blocks at once keep a run under 1.5 GB
+_BLOCK_STEP_PX = 128
 # With any of these a pixel's answer depends on the whole tile, so the tile must keep its size.
 _NOT_LOCAL = {"MatMul", "ReduceMean", "ReduceMax", "MVN", "GroupNormalization", "AdaptiveAvgPool"}
 
@@ -49,8 +54,23 @@ def _output_side(graph: Any, side_px: int) -> int | None:
         return None
 
 
-def deepness_card(path: Path, on_cpu: bool) -> tuple[Card, tuple[int, int]]:
-    """With the model's own tile size. Only the CPU's engine can free it of sizes written into it."""
+def _held_bytes_per_px(graph: Any) -> float:
+    """The most that its layers' float32 results take at any one time, for each pixel of its tile."""
+    nodes = graph.get_ordered_ops()
+    turns = {node.get_name(): turn for turn, node in enumerate(nodes)}
+    held = np.zeros(len(nodes))
+    for turn, node in enumerate(nodes):
+        for output in node.outputs():
+            shape = output.partial_shape
+            if shape.is_static and len(shape) == 4 and shape[0] == 1:
+                readers = (each.get_node().get_name() for each in output.get_target_inputs())
+                last = max((turns.get(name, turn) for name in readers), default=turn)
+                held[turn : last + 1] += 4 * math.prod(output.shape)
+    return float(held.max() / math.prod(list(graph.input(0).shape)[2:]))
+
+
+def deepness_model(path: Path, sha256: str, on_cpu: bool) -> Model:
+    """Only the CPU's engine can free a model of the sizes that were written into it."""
     graph = read_graph(path)
     meta = _metadata(graph)
     takes, gives = graph.input(0).partial_shape, graph.output(0).partial_shape
@@ -97,8 +117,17 @@ def deepness_card(path: Path, on_cpu: bool) -> tuple[Card, tuple[int, int]]:
     is_strided = tile[1] % output_px == 0 and larger_output_px != output_px + larger_px - tile[1]
     crop_px = 0 if is_strided else (tile[1] - output_px) // 2
     is_local = not any(node.get_type_name() in _NOT_LOCAL for node in graph.get_ops())
+    margin_px = 16 * math.ceil(max(overlap_px, crop_px) / 16)
+    fitting_px = math.sqrt(_BLOCK_BYTES / _held_bytes_per_px(graph)) - 2 * margin_px
+    block_px = min(int(fitting_px) // _BLOCK_STEP_PX * _BLOCK_STEP_PX, BLOCK_PX)
     can_grow = (
-        is_local and larger_output_px not in (None, output_px) and tile[1] % _SIZE_MULTIPLE_PX == 0
+        block_px > 0
+        and block_px + 2 * margin_px > max(tile)
+        and (
+            is_local
+            and larger_output_px not in (None, output_px)
+            and tile[1] % _SIZE_MULTIPLE_PX == 0
+        )
     )
     card = Card.checked(
         {
@@ -110,7 +139,7 @@ def deepness_card(path: Path, on_cpu: bool) -> tuple[Card, tuple[int, int]]:
             ],
             "gsd_m": gsd_m,
             "gsd_range_m": (0, _COARSEST_FACTOR * gsd_m),
-            "margin_px": 16 * math.ceil(max(overlap_px, crop_px) / 16),
+            "margin_px": margin_px,
             "output_crop_px": crop_px,
             "size_multiple_px": _SIZE_MULTIPLE_PX,
             "fixed_size_px": None if can_grow else tile,
@@ -121,7 +150,7 @@ def deepness_card(path: Path, on_cpu: bool) -> tuple[Card, tuple[int, int]]:
         },
         str(path),
     )
-    return card, tile
+    return Model(card, path, sha256, tile, block_px)
 
 
 def _column_stem(name: object, index: int) -> str:

@@ -14,6 +14,7 @@ CARD_FILE = "card.json"
 WEIGHTS_FILE = "weights.onnx"
 RANGES_FILE = "int8.json"
 HEAD_FILE = "head.npz"
+BLOCK_PX = 1024
 
 Ranges = dict[str, tuple[float, float]]
 """The span of each tensor that is quantised, by its name in the ONNX graph."""
@@ -27,6 +28,8 @@ class Model:
     """Of all its files."""
     exported_px: tuple[int, int] | None = None
     """The rows and columns that a user's own file was exported for."""
+    block_px: int = BLOCK_PX
+    """The side of its blocks, if it takes any size."""
 
     @property
     def int8_ranges(self) -> Ranges:
@@ -63,10 +66,9 @@ def load_model(name_or_path: str | Path, on_cpu: bool = True) -> Model:
             Card.read(files[0]), files[1], _digest([file for file in files if file.exists()])
         )
     if path.is_file() and path.suffix.lower() == ".onnx":
-        from geopipe.inference.deepness import deepness_card
+        from geopipe.inference.deepness import deepness_model
 
-        card, tile_px = deepness_card(path, on_cpu)
-        return Model(card, path, _digest([path]), tile_px)
+        return deepness_model(path, _digest([path]), on_cpu)
     raise UnreadableFileError(
         f"{name_or_path} is not a model. Give a folder that `geopipe train` wrote, or an .onnx file."
     )

@@ -20,7 +20,6 @@ from geopipe.inference.model import Model
 Core = tuple[slice, slice]
 """The rows and columns that a block answers for. The rest of its pixels are only context."""
 
-_BLOCK_PX = 1024
 _SAMPLED_BLOCK_PX = 512
 
 
@@ -88,7 +87,7 @@ class ModelMeasure(Measure):
         if card.fixed_size_px:
             rows, columns = (side - 2 * card.margin_px for side in card.fixed_size_px)
             return Tiling(card.gsd_m, (rows, columns), card.margin_px, int(np.gcd(rows, columns)))
-        side = _SAMPLED_BLOCK_PX if sampled else _BLOCK_PX
+        side = min(self.model.block_px, _SAMPLED_BLOCK_PX) if sampled else self.model.block_px
         return Tiling(
             card.gsd_m, (side, side), card.margin_px, card.size_multiple_px, card.output_stride
         )
