@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
+from onnxruntime.transformers.float16 import convert_float_to_float16
 
 import geopipe
 from builders import half_green, refusal, write_ortho
@@ -120,6 +121,27 @@ def test_a_rewritten_unet_gives_what_its_file_gives(tmp_path, kind, folds, grows
     assert engine(rgb[:128, :128]) == pytest.approx(expected, abs=1e-3)
     if grows:
         assert engine(rgb)[:, :120, :120] == pytest.approx(expected[:, :120, :120], abs=1e-3)
+
+
+def test_a_half_precision_unet_runs(tmp_path):
+    path = write_unet(tmp_path / "full.onnx", **TORCH_NEAREST)
+    onnx.save(convert_float_to_float16(onnx.load(path), op_block_list=[]), tmp_path / "half.onnx")
+    rgb = np.random.default_rng(1).integers(0, 256, (128, 160, 3), np.uint8)
+    full, half = (
+        load_engine(load_model(tmp_path / f"{name}.onnx"), Device(exact=True))(rgb)
+        for name in ("full", "half")
+    )
+    assert half == pytest.approx(full, abs=0.1)
+
+
+def test_a_model_with_a_coarse_grain_keeps_its_tile(tmp_path):
+    nodes = [
+        helper.make_node("MaxPool", ["rgb"], ["deep"], kernel_shape=[64, 64], strides=[64, 64]),
+        helper.make_node("Resize", ["deep", "", "", "size"], ["wide"]),
+        helper.make_node("Add", ["wide", "rgb"], ["out"]),
+    ]
+    path = save(tmp_path / "m.onnx", nodes, {"size": np.array([1, 3, 128, 128])})
+    assert load_model(path).card.fixed_size_px == (128, 128)
 
 
 def test_a_model_that_holds_more_gets_smaller_blocks(tmp_path):

@@ -111,7 +111,7 @@ def deepness_model(path: Path, sha256: str, on_cpu: bool) -> Model:
             1: names[max(names)] if names else "object",
         }
     classes = [_column_stem(names.get(index, ""), index) for index in range(max(channels, 2))]
-    larger_px = tile[1] + 4 * _SIZE_MULTIPLE_PX
+    larger_px = tile[1] + 3 * _SIZE_MULTIPLE_PX  # odd, so that a coarser grain shows
     larger_output_px = _output_side(graph, larger_px)
     # A smaller output is either the whole tile at a stride, or its middle at full size.
     is_strided = tile[1] % output_px == 0 and larger_output_px != output_px + larger_px - tile[1]
@@ -123,11 +123,9 @@ def deepness_model(path: Path, sha256: str, on_cpu: bool) -> Model:
     can_grow = (
         block_px > 0
         and block_px + 2 * margin_px > max(tile)
-        and (
-            is_local
-            and larger_output_px not in (None, output_px)
-            and tile[1] % _SIZE_MULTIPLE_PX == 0
-        )
+        and is_local
+        and larger_output_px not in (None, output_px)
+        and tile[1] % _SIZE_MULTIPLE_PX == 0
     )
     card = Card.checked(
         {

@@ -17,7 +17,7 @@ def weights_of(convolution: Any) -> Array | None:
     if source.get_type_name() == "Convert":  # stored as fp16 behind a cast
         source = source.input_value(0).get_node()
     is_stored = source.get_type_name() == "Constant"
-    return np.asarray(source.get_data(), np.float32) if is_stored else None
+    return np.asarray(source.get_data(dtype=np.float32, copy=True)) if is_stored else None
 
 
 def resize_by_factors(graph: ov.Model) -> None:
@@ -63,7 +63,8 @@ def _is_doubling(node: Any) -> bool:
 
 
 def _convolve(values: Any, weights: Array) -> Any:
-    return ops.convolution(values, ops.constant(np.ascontiguousarray(weights)), *[[1, 1]] * 4)
+    stored = ops.convert(ops.constant(np.ascontiguousarray(weights)), values.get_element_type())
+    return ops.convolution(values, stored, *[[1, 1]] * 4)
 
 
 def _convolve_as_if_doubled(values: Any, weights: Array) -> Any:
