@@ -285,3 +285,13 @@ def test_an_earlier_prescription_is_kept_aside_and_its_stick_files_go(out):
     assert [path.name for path in (out / "rx").iterdir()] == ["deere"]
     (kept,) = (out / "superseded").iterdir()
     assert sqlite3.connect(kept).execute("SELECT max(n_kg_ha) FROM zones").fetchone() == (27,)
+
+
+def test_with_a_step_each_square_gets_the_step_nearest_to_its_own_rate():
+    ground = box(0, 0, 280, 10)
+    cells = squares_over(ground, 10)[1]
+    wanted = np.linspace(0, 27, len(cells))
+    zones = make_zones(ground, cells, wanted, 27, Machine(10, 100, rate_step=9))
+    zone_of = shapely.STRtree(zones.shapes).query(shapely.centroid(cells), "within")[1]
+    given = Limits(step=9).allow(zones.rates, 27)[zone_of]
+    assert given.tolist() == (9 * np.round(wanted / 9)).tolist()

@@ -68,6 +68,11 @@ def _check(rule: Rule, survey: Survey, options: PrescribeOptions, latitude: floa
         )
 
 
+def _known_step(paddock: Paddock, options: PrescribeOptions) -> float | None:
+    """None where the rates will be scaled before they are rounded."""
+    return None if options.total_product else paddock.limits.step
+
+
 def _zone(
     paddock: Paddock,
     ground: shapely.Geometry,
@@ -95,13 +100,14 @@ def _zone(
         if options.heading == "auto"
         else options.heading,
         most_rates=most_rates,
+        rate_step=_known_step(paddock, options),
     )
     return _Zoned(
         paddock, make_zones(ground, cells.geometry.to_numpy(), rates, paddock.base_rate, machine)
     )
 
 
-def _sharing_rates(zoned: list[_Zoned], most: int) -> list[_Zoned]:
+def _sharing_rates(zoned: list[_Zoned], most: int, options: PrescribeOptions) -> list[_Zoned]:
     """Paddocks with the same base rate and limits use one set of rates, and so one legend."""
     alike: dict[object, list[int]] = {}
     for index, each in enumerate(zoned):
@@ -115,7 +121,8 @@ def _sharing_rates(zoned: list[_Zoned], most: int) -> list[_Zoned]:
         room = max(most - (len(known) < len(rates)), 1)
         if len(np.unique(rates[known].round())) <= room:
             continue
-        classes = group_rates(rates[known], areas_m2[known], room, tolerance=0)
+        step = _known_step(zoned[members[0]].paddock, options)
+        classes = group_rates(rates[known], areas_m2[known], room, step, tolerance=0)
         for same in (known[classes == each] for each in np.unique(classes)):
             rates[same] = typical_rate(
                 rates[same], areas_m2[same], zoned[members[0]].paddock.base_rate
@@ -204,7 +211,7 @@ def prescribe_zones(survey: Survey, options: PrescribeOptions) -> Prescription:
             zoned.append(
                 _zone(paddock, ground, cells, options, options.max_rates - bool(len(spared)))
             )
-    zoned = _sharing_rates(zoned, options.max_rates - bool(rows))
+    zoned = _sharing_rates(zoned, options.max_rates - bool(rows), options)
     if options.total_product:
         all_rates = _rates_for_total(zoned, options.total_product / product.amount(1, unit))
     else:

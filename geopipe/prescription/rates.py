@@ -45,8 +45,15 @@ class Limits:
         return np.asarray(np.where(is_off, 0, rounded.clip(floor, top)).round(6))
 
 
-def group_rates(rates: Array, areas: Array, most: int, tolerance: float = _CLOSE_ENOUGH) -> Array:
-    """A class for each rate: the fewest classes that follow the rates closely, up to `most`."""
+def group_rates(
+    rates: Array, areas: Array, most: int, step: float | None, tolerance: float = _CLOSE_ENOUGH
+) -> Array:
+    """A class for each rate, up to `most`: its nearest step, or else the fewest that follow closely."""
+    if step:
+        # A class that spanned two steps would be rounded as one, and half of it wrongly.
+        steps, nearest = np.unique(np.round(rates / step), return_inverse=True)
+        if len(steps) <= most:
+            return nearest
     classes = np.zeros(len(rates), int)
     for count in range(2, most + 1):
         if (

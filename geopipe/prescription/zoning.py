@@ -26,6 +26,7 @@ class Machine:
     least_zone_m2: float
     heading_deg: float = 0.0
     most_rates: int = 7
+    rate_step: float | None = None
 
 
 @dataclass(frozen=True)
@@ -172,7 +173,9 @@ def make_zones(
     classes = np.full(len(unit_m2), unknown_class)
     if is_estimated.any():
         most = max(machine.most_rates - int(not is_estimated.all()), 1)
-        classes[is_estimated] = group_rates(wanted[is_estimated], unit_m2[is_estimated], most)
+        classes[is_estimated] = group_rates(
+            wanted[is_estimated], unit_m2[is_estimated], most, machine.rate_step
+        )
     class_rates = class_means(classes, wanted, unit_m2)
     classes = _absorb_small(
         classes[unit_of], class_rates, areas_m2, *borders[:2], machine.least_zone_m2
