@@ -49,7 +49,7 @@ def mosaic_steps(scale):
         repeated(f"breadth-{scale}", "stand", 512 * round(12.4 * scale**0.5), JPEG),
         fresh("out"),
     )
-    yield step("inspect a mosaic of 38 Mpx", "inspect _", ortho)
+    yield step("inspect a mosaic of 40 Mpx", "inspect _", ortho)
     yield step("map vegetation", "map _ -o _ --measure vegetation", ortho, out)
     yield step("map stand", "map _ -o _ --measure stand", ortho, out)
     yield step("find rows again, for 2 m cells", "map _ -o _ --measure stand --cell 2", ortho, out)
