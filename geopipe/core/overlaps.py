@@ -13,8 +13,8 @@ _LEVEL_M = 1e-6
 def is_box(shapes: Array) -> Array:
     """Whether each fills its own bounds."""
     bounds = shapely.bounds(shapes)
-    sizes_m = bounds[:, 2:] - bounds[:, :2]
-    return np.asarray(shapely.area(shapes) > (1 - 1e-9) * sizes_m[:, 0] * sizes_m[:, 1])
+    sizes_m = bounds[..., 2:] - bounds[..., :2]
+    return np.asarray(shapely.area(shapes) > (1 - 1e-9) * sizes_m[..., 0] * sizes_m[..., 1])
 
 
 def _area_under(start_m: Array, end_m: Array, size_m: Array) -> Array:
@@ -37,7 +37,7 @@ def _area_under(start_m: Array, end_m: Array, size_m: Array) -> Array:
     return np.asarray((right - left) * mean_height_m)
 
 
-def _shared_m2(shapes: Array, cells: Array, shape: Array, cell: Array) -> Array:
+def shared_areas_m2(shapes: Array, cells: Array, shape: Array, cell: Array) -> Array:
     """For each pair of indices `shape` and `cell`."""
     is_four_sided = shapely.get_num_coordinates(shapes) == 5
     is_plain = is_four_sided[shape] & is_box(cells)[cell]
@@ -63,7 +63,7 @@ def _shared_m2(shapes: Array, cells: Array, shape: Array, cell: Array) -> Array:
 def overlap_sums(shapes: Array, cells: Array, values: Array) -> Array:
     """For each shape, the sum over cells of `values` (cell, column) times the area shared."""
     shape, cell = shapely.STRtree(cells).query(shapes)
-    shared_m2 = _shared_m2(shapes, cells, shape, cell)
+    shared_m2 = shared_areas_m2(shapes, cells, shape, cell)
     return np.column_stack(
         [np.bincount(shape, shared_m2 * column[cell], minlength=len(shapes)) for column in values.T]
     ).astype(float)

@@ -16,6 +16,7 @@ from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from geopipe.core.types import Array
+from geopipe.imagery.ortho import tile_tag
 
 TILE_CACHE_BYTES = 48 * 2**20
 
@@ -50,8 +51,7 @@ class JpegTiles:
     def _tile(self, row: int, column: int) -> Array:
         with self._lock:
             offset, size = (
-                int(self._dataset.get_tag_item(f"BLOCK_{name}_{column}_{row}", "TIFF", bidx=1) or 0)
-                for name in ("OFFSET", "SIZE")
+                tile_tag(self._dataset, name, row, column) for name in ("OFFSET", "SIZE")
             )
         tile = np.empty((*self._shape, 3), np.uint8)
         if not size:

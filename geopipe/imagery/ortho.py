@@ -103,6 +103,13 @@ def _crs(dataset: DatasetReader, path: str) -> CRS:
     )
 
 
+def tile_tag(dataset: DatasetReader, name: str, row: int, column: int) -> int:
+    """A TIFF tile's `OFFSET` or `SIZE` in bytes, in the last band; zero if it was left out."""
+    return int(
+        dataset.get_tag_item(f"BLOCK_{name}_{column}_{row}", "TIFF", bidx=dataset.count) or 0
+    )
+
+
 def _stored_part(dataset: DatasetReader, path: str) -> shapely.Geometry:
     """Sparse TIFFs leave out empty tiles; a truncated one lists tiles past its end."""
     rows, columns = dataset.shape
@@ -115,17 +122,17 @@ def _stored_part(dataset: DatasetReader, path: str) -> shapely.Geometry:
         return whole
     tile_rows, tile_columns = dataset.block_shapes[0]
     down, across = math.ceil(rows / tile_rows), math.ceil(columns / tile_columns)
-
-    def tag(name: str, row: int, column: int) -> int:
-        return int(
-            dataset.get_tag_item(f"BLOCK_{name}_{column}_{row}", "TIFF", bidx=dataset.count) or 0
-        )
-
     offsets = np.array(
-        [[tag("OFFSET", row, column) for column in range(across)] for row in range(down)]
+        [
+            [tile_tag(dataset, "OFFSET", row, column) for column in range(across)]
+            for row in range(down)
+        ]
     )
     last = divmod(int(offsets.argmax()), across)
-    if Path(path).is_file() and offsets.max() + tag("SIZE", *last) > Path(path).stat().st_size:
+    if (
+        Path(path).is_file()
+        and offsets.max() + tile_tag(dataset, "SIZE", *last) > Path(path).stat().st_size
+    ):
         raise UnreadableFileError(f"{path} is cut short. Copy or export it again.")
     if offsets.all():
         return whole

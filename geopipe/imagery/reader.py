@@ -66,6 +66,8 @@ class OrthoReader:
         spectral, band = self._bands(window)
         if mask is None:
             mask = band.get("alpha")
+            if mask is not None and not mask.any():
+                return None
         valid = has_data(spectral, ortho.nodata)
         if mask is not None:
             valid &= mask > 0

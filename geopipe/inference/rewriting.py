@@ -20,25 +20,28 @@ def weights_of(convolution: Any) -> Array | None:
     return np.asarray(source.get_data(dtype=np.float32, copy=True)) if is_stored else None
 
 
+def _resize_factors(node: Any) -> list[float] | None:
+    """Along each axis. None unless it is a resize to a known shape."""
+    if node.get_type_name() != "Interpolate" or node.output(0).partial_shape.is_dynamic:
+        return None
+    return list(np.divide(node.output(0).shape, node.input_value(0).shape))
+
+
 def resize_by_factors(graph: ov.Model) -> None:
     """Exporters write the sizes of one tile into each resize. Factors let it take any picture.
 
     `graph` must have its tile's shape.
     """
     for node in graph.get_ordered_ops():
-        if node.get_type_name() != "Interpolate" or node.output(0).partial_shape.is_dynamic:
+        factors = _resize_factors(node)
+        if not factors or factors[:-2] != [1, 1] or any(factor % 1 for factor in factors):
             continue
         settings = node.get_attributes()
-        factors = np.divide(node.output(0).shape, node.input_value(0).shape)
-        if (
-            (factors % 1).any()
-            or factors[:-2].tolist() != [1, 1]
-            or settings["coordinate_transformation_mode"] == "align_corners"
-        ):
+        if settings["coordinate_transformation_mode"] == "align_corners":
             continue
         resized = ops.interpolate(
             node.input_value(0),
-            ops.constant(factors[2:].astype(np.float32)),
+            ops.constant(np.array(factors[2:], np.float32)),
             settings["mode"],
             "scales",
             coordinate_transformation_mode=settings["coordinate_transformation_mode"],
@@ -51,15 +54,14 @@ def resize_by_factors(graph: ov.Model) -> None:
 
 def _is_doubling(node: Any) -> bool:
     """Whether it repeats each pixel twice, down and across."""
-    if node.get_type_name() != "Interpolate" or node.output(0).partial_shape.is_dynamic:
+    if _resize_factors(node) != [1, 1, 2, 2]:
         return False
     settings = node.get_attributes()
     placing = settings["coordinate_transformation_mode"], settings["nearest_mode"]
-    return (
-        settings["mode"] == "nearest"
-        and placing in {("asymmetric", "floor"), ("half_pixel", "round_prefer_floor")}
-        and np.divide(node.output(0).shape, node.input_value(0).shape).tolist() == [1, 1, 2, 2]
-    )
+    return settings["mode"] == "nearest" and placing in {
+        ("asymmetric", "floor"),
+        ("half_pixel", "round_prefer_floor"),
+    }
 
 
 def _convolve(values: Any, weights: Array) -> Any:

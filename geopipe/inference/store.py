@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from geopipe.core.types import Array
+from geopipe.imagery.ortho import is_url
 
 FORMAT_VERSION = 2
 _COMMIT_EVERY_S = 2.0
@@ -25,7 +26,7 @@ def file_stamps(paths: Iterable[str | Path]) -> list[object]:
     """What changes whenever one of the files does. A URL may change unseen, so it always has."""
     stamps: list[object] = []
     for path in map(str, paths):
-        if "://" in path:
+        if is_url(path):
             stamps.append(uuid.uuid4().hex)
         for name in filter(os.path.exists, (path, f"{path}.msk")):
             status = os.stat(name)

@@ -1,7 +1,6 @@
 """Map a function over many tasks, on threads or on a cluster, with few in flight."""
 
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -85,11 +84,12 @@ def in_order(
     thread_count: int | None = None,
 ) -> Iterator[ResultT]:
     """Each task's result in turn, from threads that work a few tasks ahead."""
+    early: dict[int, ResultT] = {}
+    done = 0
     with start_workers(thread_count or stream_count()) as workers:
-        submitted = (workers.executor.submit(function, task) for task in tasks)
-        ahead = deque(islice(submitted, workers.in_flight))
-        for done in range(1, len(tasks) + 1):
-            result = ahead.popleft().result()
-            ahead.extend(islice(submitted, 1))
-            progress(stage, done, len(tasks))
-            yield result
+        for index, result in workers.map(lambda index: function(tasks[index]), range(len(tasks))):
+            early[index] = result
+            while done in early:
+                progress(stage, done + 1, len(tasks))
+                yield early.pop(done)
+                done += 1

@@ -20,7 +20,7 @@ _LEAST_STEPS = 5
 _RADIUS_PER_WIDTH = 0.3
 _POOLING_PX = (31, 31)  # of the output
 _SPOT_REACH_PX = 4
-_GROUND_SHRINK = 4
+_GROUND_HALVINGS = 2
 _GROUND_PX = (15, 15)  # once shrunk
 
 
@@ -40,9 +40,9 @@ def _greenness(rgb: Array, places: Array) -> Array:
         :, 1:-1, 1:-1
     ]
     small = rgb
-    for _ in range(_GROUND_SHRINK // 2):  # halving is OpenCV's fast case
+    for _ in range(_GROUND_HALVINGS):  # halving is OpenCV's fast case
         small = cv2.resize(small, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    under = np.minimum(places // _GROUND_SHRINK, np.array(small.shape[:2]) - 1)
+    under = np.minimum(places // 2**_GROUND_HALVINGS, np.array(small.shape[:2]) - 1)
     ground = cv2.blur(small, _GROUND_PX)[*under.T]
     return np.asarray(_green_over_red(spots).max(axis=(1, 2)) - _green_over_red(ground))
 

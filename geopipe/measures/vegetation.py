@@ -66,7 +66,9 @@ class Vegetation(Measure):
         else:
             planes = _colour_planes(pixels.rgb)[: 3 if self.has_colour else 1]
         for index in self.indices:
-            layer = pixels.layers.get(index, np.full(pixels.valid.shape, np.nan, np.float32))
+            layer = pixels.layers.get(
+                index, np.broadcast_to(np.float32(np.nan), pixels.valid.shape)
+            )
             planes += [np.nan_to_num(layer), np.isfinite(layer)]
         return Reading(where_seen(pixels.valid, planes))
 

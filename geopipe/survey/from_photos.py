@@ -9,6 +9,7 @@ import pandas as pd
 import shapely
 
 from geopipe.core.geometry import polygon_parts
+from geopipe.core.overlaps import shared_areas_m2
 from geopipe.core.types import Array
 from geopipe.measures.measure import Measure
 from geopipe.survey.cells import cell_centres
@@ -41,12 +42,7 @@ def _area_under(footprints: Array, regions: gpd.GeoDataFrame) -> Array:
     parts = polygon_parts(shapely.disjoint_subset_union_all(footprints))
     shapes = regions.geometry.to_numpy()
     part, region = shapely.STRtree(shapes).query(parts, predicate="intersects")
-    areas_m2 = shapely.area(shapes[region])
-    shapely.prepare(parts)
-    is_cut = ~shapely.covers(parts[part], shapes[region])
-    areas_m2[is_cut] = shapely.area(
-        shapely.intersection(parts[part[is_cut]], shapes[region[is_cut]])
-    )
+    areas_m2 = shared_areas_m2(parts, shapes, part, region)
     return np.bincount(region, areas_m2, minlength=len(regions)).astype(float)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from geopipe.core.overlaps import is_box
 from geopipe.core.types import Array
 from geopipe.measures.crops import Crop
 from geopipe.survey.row_finding import Rows, find_rows, planted_rows
@@ -101,9 +102,8 @@ def rows_and_gaps(
 
 def clip_lines(lines: Array, ground: shapely.Geometry) -> Array:
     """Most tiles are whole rectangles, which clip many times faster."""
-    is_rectangle = ground.area > (1 - 1e-9) * ground.envelope.area > 0
     return np.asarray(
         shapely.clip_by_rect(lines, *ground.bounds)
-        if is_rectangle
+        if is_box(ground)
         else shapely.intersection(lines, ground)
     )
