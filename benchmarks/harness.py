@@ -78,6 +78,8 @@ def repeated(name, measure, side_px, profile=TILED, degrees=False):
             8.192,
         )
         source = simulated("stand-patch", "stand-field", *options)
+    elif measure == "air":
+        source = simulated("air-patch", "field", "--size-m", 10.24, "--gsd-mm", 5, "--size-px", 128)
     else:
         source = simulated("clover-patch", "field", "--size-m", 2.048, "--size-px", 256)
     with rasterio.open(source / "field.tif") as small:

@@ -19,7 +19,7 @@ from harness import table
 
 SEEDS, PHOTOS = 20, 200
 SIDE_M, CELL_M, RANGE_M, SD, MEAN = 315, 5.0, 100.0, 0.15, 0.35
-CLOVER = Clover(load_model("clover"), Device())
+CLOVER = Clover(load_model("clover-close"), Device())
 ERROR = CLOVER.model.card.errors["clover_fraction"]
 SITE_SD = float(ERROR.total_sd(MEAN) * ERROR.site_share)
 OWN_SD = float(ERROR.total_sd(MEAN) * np.sqrt(1 - ERROR.site_share**2))
@@ -43,6 +43,7 @@ def mapped(regions, points_m, estimates, covariates=None):
             "observed_m2": 0.21,
             "clover_fraction": estimates,
             "clover_fraction_sd": ERROR.total_sd(estimates),
+            "withheld": None,
         }
     )
     looks = None if covariates is None else pd.DataFrame(covariates, regions.cells.index)

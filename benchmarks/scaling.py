@@ -1,8 +1,10 @@
-"""How `map` scales: python benchmarks/scaling.py [size] [layouts] [coverage]."""
+"""How `map` scales: python benchmarks/scaling.py [size] [layouts] [coverage] [pasture]."""
 
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
 from itertools import product
 
 import numpy as np
@@ -12,9 +14,10 @@ from rasterio.windows import Window
 import geopipe
 from geopipe.inference.engine import Device, load_engine
 from geopipe.inference.model import load_model
-from harness import JPEG, TILED, command, fresh, repeated, simulated, table
+from harness import HERE, JPEG, TILED, command, fresh, repeated, simulated, table
 
 SMALL_PX, LARGE_PX = 7168, 22_528
+RELEASE_0_2_0 = "4190153"
 
 
 def model_alone_mpx_s(measure, ortho):
@@ -118,6 +121,37 @@ def coverage():
     )
 
 
+def pasture():
+    """Ground a second, against version 0.2.0, which is taken from the history."""
+    side_px, earlier = 16_384, fresh("earlier")
+    earlier.mkdir()
+    release = subprocess.check_output(["git", "archive", RELEASE_0_2_0, "geopipe"], cwd=HERE.parent)
+    subprocess.run(["tar", "-x"], input=release, cwd=earlier, check=True)
+    fine, air = (
+        repeated(f"{kind}-jpeg-{side_px}", kind, side_px, JPEG) for kind in ("clover", "air")
+    )
+    cart = simulated("metres", "cart", "--count", 200, "--size-px", "2000,2000", "--gsd-mm", 0.5)
+    runs = {
+        "0.2.0's clover, 1 mm mosaic": ((fine, "--measure", "clover"), (side_px / 1000) ** 2),
+        "clover, 1 mm mosaic": ((fine, "--measure", "clover"), (side_px / 1000) ** 2),
+        "clover, 5 mm mosaic": ((air, "--measure", "clover"), (side_px / 200) ** 2),
+        "clover and docks, 5 mm mosaic": ((air, "--measure", "clover,docks"), (side_px / 200) ** 2),
+        "clover, 200 photos of 1 m² at 0.5 mm": (
+            (cart / "photos", "--measure", "clover", "--gsd-mm", 0.5),
+            200,
+        ),
+    }
+    rows = []
+    for name, (arguments, area_m2) in runs.items():
+        with chdir(HERE if rows else earlier):
+            run = command("map", *arguments, "-o", fresh("out"))
+        rate = area_m2 / run.seconds
+        rows.append(
+            (name, run.seconds, rate, rate / (rows[0][2] if rows else rate), round(run.peak_mb))
+        )
+    table(("", "Seconds", "m²/s", "Against the first", "Peak MB"), rows)
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("size", "layouts", "coverage"):
-        {"size": size, "layouts": layouts, "coverage": coverage}[part]()
+    for part in sys.argv[1:] or ("size", "layouts", "coverage", "pasture"):
+        {"size": size, "layouts": layouts, "coverage": coverage, "pasture": pasture}[part]()

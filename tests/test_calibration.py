@@ -96,3 +96,30 @@ def test_a_plate_meter_calibrates_mass_only_and_sets_its_height(tmp_path, out, s
     assert geopipe.prescribe(out, **SUMMER)["provisional"].all()
     geopipe.map(tmp_path / "run", out, measure="clover", gsd_mm=1.1)
     assert "calibration" not in summary_of(out)
+
+
+def test_cuts_correct_swards_of_one_look_more_than_those_of_another(tmp_path, out, swards):
+    for index in range(12):
+        write_photo(
+            tmp_path / "run" / f"{index:02d}.jpg",
+            swards[index // 4].rgb[index:, index:][:300, :690],
+            (10 * index + 2, 2),
+        )
+    raw_cells = geopipe.map(tmp_path / "run", out, measure="biomass", gsd_mm=1)
+    raw = geopipe.read_survey(out).photos
+    # The look whose reading lies between the other two is the heavy one, so no line can fit.
+    look = np.arange(12) // 4
+    is_heavy = look == raw["dm_total_kg_ha"].groupby(look).mean().argsort().iloc[1]
+    true = raw["dm_total_kg_ha"] + 900 * is_heavy
+    is_cut = np.arange(12) % 4 > 0
+    pd.DataFrame({"image": raw["image"], "dm_total_kg_ha": true})[is_cut].to_csv(tmp_path / "s.csv")
+    cells = geopipe.calibrate(out, tmp_path / "s.csv", cutting_height_cm=0)
+    assert geopipe.read_survey(out).photos["dm_total_kg_ha"][~is_cut].to_numpy() == pytest.approx(
+        true[~is_cut], abs=150
+    )
+    gains = (cells["dm_total_kg_ha"] - raw_cells["dm_total_kg_ha"])[
+        cells["source"] == "measured"
+    ].to_numpy()
+    assert gains[is_heavy].mean() > gains[~is_heavy].mean() + 500
+    again = geopipe.map(tmp_path / "run", out, measure="biomass", gsd_mm=1)
+    assert again["dm_total_kg_ha"].to_numpy() == pytest.approx(cells["dm_total_kg_ha"].to_numpy())

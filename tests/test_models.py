@@ -14,7 +14,7 @@ from builders import DATA, part_green, real_data, refusal, write_ortho, write_ph
 from geopipe.core.quantities import estimate_columns
 from geopipe.inference.cuda import BatchingEngine
 from geopipe.inference.engine import Device, load_engine
-from geopipe.inference.model import SHIPPED, SHIPPED_FOLDER, load_model
+from geopipe.inference.model import SHIPPED, SHIPPED_FOLDER, TASKS, load_model
 
 MASSES = [f"dm_{part}_kg_ha" for part in ("clover", "grass", "dead", "green", "total")]
 COVERS = ["clover_cover", "grass_cover", "weed_cover", "soil_cover"]
@@ -36,7 +36,7 @@ def pictures(name, swards, stand_field):
 @every_model
 def test_a_model_describes_itself(name):
     card = load_model(name).card
-    assert card.task == name and card.gsd_range_m[0] < card.gsd_m < card.gsd_range_m[1]
+    assert name.startswith(card.task) and card.gsd_range_m[0] < card.gsd_m < card.gsd_range_m[1]
     assert card.errors and card.credits and card.licence == "CC BY-SA 4.0"
     assert b"site-packages" not in load_model(name).weights.read_bytes()
 
@@ -61,9 +61,8 @@ def test_reduced_precision_and_the_gpu_path_agree_with_float32(name, pictures):
         assert np.abs(other - exact)[used].mean() < 0.06 * exact[used].std()
 
 
-@every_model
-def test_imagery_that_is_too_coarse_is_refused(tmp_path, out, name):
-    coarsest_mm = 1000 * load_model(name).card.gsd_range_m[1]
+@pytest.mark.parametrize(("name", "coarsest_mm"), zip(TASKS, (6, 3, 6, 10), strict=True))
+def test_imagery_that_is_too_coarse_is_refused(tmp_path, out, name, coarsest_mm):
     message = refusal(
         geopipe.map, write_ortho(tmp_path / "a.tif", part_green(0.5), 0.02), out, measure=name
     )
@@ -82,12 +81,21 @@ def test_a_photo_and_an_orthomosaic_of_the_same_ground_agree(tmp_path, name, swa
     photo = geopipe.map(
         tmp_path / "a.png", tmp_path / "photo", model=SHIPPED_FOLDER / name, gsd_mm=1000 * gsd_m
     )
-    cells = geopipe.map(
-        write_ortho(tmp_path / "a.tif", rgb, gsd_m), tmp_path / "ortho", measure=name
-    )
+    cells = geopipe.map(write_ortho(tmp_path / "a.tif", rgb, gsd_m), tmp_path / "ortho", model=name)
     columns = estimate_columns(cells.columns)
     assert columns == estimate_columns(photo.columns) and cells[f"{columns[0]}_sd"][0] > 0
     assert cells[columns[0]][0] == pytest.approx(photo[columns[0]][0], rel=0.08)
+
+
+def test_the_second_reader_agrees_on_every_engine(swards):
+    second, window = load_model("clover-close").second, swards[1].rgb[:224, :224].copy()
+    exact = load_engine(second, Device(exact=True))(window)
+    assert exact.shape == (4, 16, 16) and exact.sum(axis=0) == pytest.approx(1, abs=1e-4)
+    for engine in (
+        load_engine(second, Device()),
+        BatchingEngine(second, False, "CPUExecutionProvider"),
+    ):
+        assert np.abs(engine(window) - exact).mean() < 0.06 * exact.std()
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
@@ -159,6 +167,11 @@ def test_height_and_ndvi_come_from_a_table_or_from_rasters(tmp_path, swards):
         canopy_height=height,
     )
     assert cells["dm_total_kg_ha"][0] == pytest.approx(tall, rel=0.02)
+    plain, with_nir = (
+        geopipe.map([tmp_path / "a.tif", *extra], tmp_path / f"{len(extra)}", measure="biomass")
+        for extra in ([], bands)
+    )
+    assert with_nir["dm_total_kg_ha"][0] == plain["dm_total_kg_ha"][0]
 
 
 def test_what_is_not_pasture_gets_no_estimate(tmp_path, out, swards):

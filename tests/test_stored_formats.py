@@ -7,9 +7,11 @@ import pandas as pd
 import pytest
 
 import geopipe
+from builders import write_photo
+from geopipe.core.classes import Sward
 from geopipe.inference.card import Card
 from geopipe.inference.engine import Device, load_engine
-from geopipe.inference.model import SHIPPED_FOLDER, load_model
+from geopipe.inference.model import load_model
 
 every_version = pytest.mark.parametrize(
     "stored", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name
@@ -17,7 +19,7 @@ every_version = pytest.mark.parametrize(
 
 
 @every_version
-def test_a_calibrated_survey_and_a_rule_give_the_rates_they_gave(stored, out):
+def test_a_calibrated_survey_and_a_rule_open_whole_and_give_rates(stored, out):
     shutil.copytree(stored / "survey", out)
     cells, expected = geopipe.read_survey(out).cells, pd.read_csv(stored / "cells.csv")
     for column in expected:
@@ -38,12 +40,13 @@ def test_a_model_card_opens(stored):
 
 
 @every_version
-def test_stored_int8_ranges_still_serve_their_weights(stored, tmp_path, swards):
-    shutil.copytree(SHIPPED_FOLDER / "clover", tmp_path / "model")
-    for name in ("card.json", "int8.json"):
-        shutil.copy(stored / name, tmp_path / "model")
+def test_a_stored_model_maps_as_it_did(stored, tmp_path, swards):
     fast, exact = (
-        load_engine(load_model(tmp_path / "model"), Device(exact=exact))(swards[1].rgb)
+        load_engine(load_model(stored), Device(exact=exact))(swards[1].rgb)
         for exact in (False, True)
     )
     assert fast.mean(axis=(1, 2)) == pytest.approx(exact.mean(axis=(1, 2)), abs=0.01)
+    photo = write_photo(tmp_path / "a.jpg", swards[1].rgb)
+    (found,) = geopipe.map(photo, tmp_path / "out", model=stored, gsd_mm=1).to_dict("records")
+    assert found["clover_cover"] == pytest.approx(swards[1].cover(Sward.CLOVER), abs=0.06)
+    assert found["clover_fraction_sd"] > 0.1

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import geopipe
-from builders import needs, refusal, write_photo
+from builders import DATA, needs, real_data, refusal, write_photo
 from geopipe.inference.engine import Device, load_engine
 from geopipe.inference.model import SHIPPED, load_model
 
@@ -34,7 +35,7 @@ simulated_per_step = 4
 """
 
 
-@pytest.mark.parametrize("name", ["clover", "stand"])
+@pytest.mark.parametrize("name", sorted(set(SHIPPED) - {"biomass"}))
 def test_the_shipped_weights_load_back_into_torch(name, swards):
     import torch
 
@@ -47,7 +48,7 @@ def test_the_shipped_weights_load_back_into_torch(name, swards):
     ).eval()
     network.take_weights(read_weights(model.weights))
     logits = network(torch.tensor(swards[1].rgb).permute(2, 0, 1)[None] / 255).detach()[0]
-    expected = logits.softmax(dim=0) if name == "clover" else logits.sigmoid()
+    expected = logits.softmax(dim=0) if model.card.task == "clover" else logits.sigmoid()
     np.testing.assert_allclose(
         load_engine(model, Device(exact=True))(swards[1].rgb), expected, atol=2e-3
     )
@@ -155,3 +156,67 @@ def test_fine_tuning_clover_on_weighed_photos(tmp_path, out, weighed):
         geopipe.evaluate(model, **weighed)["clover_fraction"]["rmse"] for model in ("clover", out)
     )
     assert after < before / 2
+
+
+def test_folds_cannot_start_from_a_model_that_saw_the_photos(tmp_path, out, weighed):
+    geopipe.train("biomass", out, **weighed)
+    for path in (tmp_path / "data").glob("*.jpg"):
+        Image.open(path).resize((345, 150)).save(path, quality=70)
+    message = refusal(geopipe.evaluate, out, folds=3, **weighed | {"gsd_mm": 2})
+    assert "was trained on 6 of these pictures" in message
+
+
+@real_data
+@pytest.mark.parametrize("name", ["biomass", "clover", "clover-air", "clover-close"])
+def test_the_shipped_models_know_their_own_photos(name):
+    message = refusal(geopipe.evaluate, name, data=DATA / "pasture", gsd_mm=(0.35, 0.3), folds=4)
+    assert "was trained on 94 of these pictures" in message
+
+
+def test_a_mean_of_folds_is_scored_on_photos_that_none_of_them_saw(tmp_path, weighed, monkeypatch):
+    from geopipe_models import training
+    from geopipe_models.dense_training import DenseTrainer
+
+    groups_of, means = {}, {}
+    train, write_mean = DenseTrainer.train, training.write_mean
+
+    def noting_groups(self, examples, folder):
+        groups_of[folder] = {example.group for example in examples[0][0]}
+        return train(self, examples, folder)
+
+    def noting_members(models, folder):
+        means[folder] = [groups_of[model.weights.parent] for model in models]
+        return write_mean(models, folder)
+
+    def noting_scored(model, examples, progress, scoring):
+        scored.append((model.weights.parent, {example.group for example in examples}))
+        return predict_with(model, examples, progress, scoring)
+
+    scored, predict_with = [], training.predict_with
+    monkeypatch.setattr(DenseTrainer, "train", noting_groups)
+    monkeypatch.setattr(training, "write_mean", noting_members)
+    monkeypatch.setattr(training, "predict_with", noting_scored)
+    recipe = "folds = 3\naverage_folds = true\n" + RECIPE.replace("steps = 60", "steps = 2")
+    (tmp_path / "r.toml").write_text(recipe + "[[stages.data]]\n")
+    geopipe.evaluate(tmp_path / "r.toml", **weighed)
+    held_out = [
+        (means[folder], groups) for folder, groups in scored if folder in means and len(groups) == 1
+    ]
+    assert len(held_out) == 3
+    for members, groups in held_out:
+        assert len(members) == 2 and not groups & set.union(*members)
+
+
+def test_fine_tuning_docks_follows_the_users_points(tmp_path, out, swards):
+    places = [(60, 70), (150, 200)]
+    rgb = np.tile(swards[0].rgb[::5, ::5], (4, 2, 1))
+    for x, y in places:
+        rgb[y - 12 : y + 12, x - 12 : x + 12] = (200, 60, 160)
+    write_photo(tmp_path / "data" / "a.jpg", rgb)
+    pd.DataFrame(places, columns=["x", "y"]).assign(image="a.jpg").to_csv(
+        tmp_path / "data" / "points.csv"
+    )
+    options = {"data": tmp_path / "data", "gsd_mm": 7}
+    assert geopipe.evaluate("docks", **options)["recall"] == 0
+    geopipe.train("docks", out, steps=60, **options)
+    assert geopipe.evaluate(out, **options)["f1"] == 1

@@ -20,7 +20,7 @@ from geopipe.core.tables import write_csv
 from geopipe.core.types import Progress, SomePath, no_progress
 from geopipe.export.survey_files import write_json
 from geopipe.inference.engine import Device
-from geopipe.inference.model import CARD_FILE, SHIPPED, load_model
+from geopipe.inference.model import CARD_FILE, SHIPPED, SHIPPED_FOLDER, TASKS, load_model
 from geopipe.measures.crops import load_crop
 
 if TYPE_CHECKING:
@@ -57,8 +57,8 @@ def _recipe(name: SomePath, options: TrainOptions) -> "Recipe":
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from geopipe_models.recipe import load_recipe
 
-    is_model = Path(name, CARD_FILE).is_file() and str(name) not in SHIPPED
-    recipe = load_recipe(load_model(Path(name)).card.task if is_model else os.fspath(name))
+    is_model = str(name) in SHIPPED or Path(name, CARD_FILE).is_file()
+    recipe = load_recipe(load_model(os.fspath(name)).card.task if is_model else os.fspath(name))
     values = recipe.model_dump() | options.model_dump(include={"seed", "folds"}, exclude_none=True)
     if is_model:
         values["start_from"] = os.fspath(name)
@@ -110,7 +110,9 @@ def train(
         (folder.staging / "recipe.json").write_text(
             loaded.model_dump_json(indent=2), encoding="utf-8"
         )
-        folder.publish(replacing=("int8.json", "head.npz", "scores.*", "predictions.csv"))
+        folder.publish(
+            replacing=("int8.json", "head.npz", "second.onnx", "scores.*", "predictions.csv")
+        )
     return validation[0] if validation else {}
 
 
@@ -156,6 +158,10 @@ def evaluate(
                 given.only,
                 given.skip,
             )
+            is_task = loaded.weights.parent in (
+                SHIPPED_FOLDER / task for task in TASKS if task == model
+            )
+            scoring = replace(scoring, is_shipped_task=is_task)
             scorer = partial(score_model, loaded, examples, progress)
         scores, table = scorer(scoring)
         if given.degrade_mm:

@@ -1,5 +1,6 @@
 """From a run's observations to its survey."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,13 +16,16 @@ from geopipe.core.tables import plain_name
 from geopipe.core.types import Array
 from geopipe.measures.appearance import Appearance
 from geopipe.measures.consistency import reconcile
+from geopipe.measures.measure import Measure, ModelMeasure
+from geopipe.measures.withholding import COLUMN as WITHHELD
+from geopipe.survey import withheld
 from geopipe.survey.cells import make_cells
 from geopipe.survey.estimates import value_columns
 from geopipe.survey.fields import covered, field_of_points, ground_around_photos, one_field
 from geopipe.survey.from_mosaic import Regions, estimate_from_mosaic
 from geopipe.survey.from_photos import Samples, average, estimate_from_photos, reach_m
 from geopipe.survey.mosaic_plants import LayerSink
-from geopipe.survey.photo_table import LEFT_OUT, photo_estimates, with_unreadable
+from geopipe.survey.photo_table import LEFT_OUT, photo_estimates, readers, with_unreadable
 from geopipe.survey.preview import Preview, seen_ground
 from geopipe.survey.survey import INTERPOLATED, Survey, sources
 
@@ -94,13 +98,29 @@ def _plot_of_photos(samples: Samples, plots: gpd.GeoDataFrame) -> Array:
     return homes
 
 
-def _prefer(first: pd.DataFrame | None, second: pd.DataFrame) -> pd.DataFrame:
+def _prefer(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     """A mosaic's own estimate wherever it saw the ground, and the photos' elsewhere."""
-    return (
-        second
-        if first is None
-        else first.where(first["observed_m2"] > 0, second.reindex(columns=first.columns), axis=0)
+    return first.where(first["observed_m2"] > 0, second.reindex(columns=first.columns), axis=0)
+
+
+def _is_much_finer(reader: Measure, observed: Observed) -> bool:
+    """Whether the photos' network sees leaves that the mosaic's can only guess at."""
+    return isinstance(reader, ModelMeasure) and any(
+        isinstance(run.measure, ModelMeasure)
+        and run.measure.name == reader.name
+        and run.measure.model.card.gsd_m > 2 * reader.model.card.gsd_m
+        for run in observed.runs
     )
+
+
+def _levelled(aerial: pd.DataFrame, close: pd.DataFrame) -> pd.DataFrame:
+    """The close photos' estimate wherever there is one, unless the mosaic saw that it is not pasture."""
+    is_seen = aerial["observed_m2"] > 0
+    is_closer = (close.iloc[:, 1].notna() & aerial[WITHHELD].isna()) | ~is_seen
+    frame = close.where(is_closer, aerial.reindex(columns=close.columns), axis=0)
+    kept = [name for name in ("observed_m2", "source") if name in frame]
+    frame[kept] = frame[kept].mask(is_seen, aerial[kept], axis=0)
+    return frame
 
 
 def _joined(
@@ -108,7 +128,11 @@ def _joined(
 ) -> gpd.GeoDataFrame:
     """All measures side by side. A user's attribute of the same name gets a prefix."""
     values = pd.concat(
-        [frame.drop(columns=["observed_m2", "source"], errors="ignore") for frame in frames], axis=1
+        [
+            frame.drop(columns=["observed_m2", "source", WITHHELD], errors="ignore")
+            for frame in frames
+        ],
+        axis=1,
     )
     areas = pd.concat([frame["observed_m2"] for frame in frames], axis=1)
     values.insert(
@@ -121,6 +145,9 @@ def _joined(
             1, "source", sources(each.notna().any(axis=1), (each == INTERPOLATED).any(axis=1))
         )
     reconcile(values, target_plants_m2)
+    reasons = functools.reduce(pd.Series.combine_first, (frame[WITHHELD] for frame in frames))
+    if reasons.notna().any():
+        values[WITHHELD] = reasons.astype("string")
     own = base.rename(columns=lambda name: f"plot_{name}" if name.lower() in values else name)
     return gpd.GeoDataFrame(
         own.drop(columns="geometry").join(values), geometry=base.geometry
@@ -133,6 +160,17 @@ def _plots(request: MapRequest, photos: gpd.GeoDataFrame | None) -> gpd.GeoDataF
         return request.plots
     names = photos["plot"].dropna().unique()
     return gpd.GeoDataFrame({"plot": names}, geometry=[None] * len(names), crs=photos.crs)
+
+
+def _looks(observed: Observed) -> pd.DataFrame | None:
+    if any(run.measure.name == "biomass" for run in observed.runs):
+        return None
+    found = {
+        record.photo.name: look
+        for record in observed.records
+        if (look := observed.photo_store.get(record.key, "look")) is not None
+    }
+    return pd.DataFrame(np.stack(list(found.values())), list(found)) if found else None
 
 
 def estimate_survey(
@@ -159,7 +197,7 @@ def estimate_survey(
             appearance = result.cells[value_columns(result.cells)].dropna(axis=1, how="all")
             continue
         cells_of[run.measure.name] = result.cells.assign(
-            source=sources(result.cells["observed_m2"] > 0)
+            source=sources(result.cells[value_columns(result.cells)].notna().any(axis=1))
         )
         if result.plots is not None:
             plots_of[run.measure.name] = result.plots
@@ -169,18 +207,22 @@ def estimate_survey(
         if photos is None or measure.name not in by_measure:
             continue
         estimates = by_measure[measure.name]
-        samples = Samples(measure, photos, estimates)[estimates.notna().any(axis=1).to_numpy()]
+        reader = readers(observed.records, measure)[0][0]
+        samples = Samples(reader, photos, estimates)[estimates.notna().any(axis=1).to_numpy()]
+        is_finer = _is_much_finer(reader, observed)
+        merge = _levelled if is_finer else _prefer
         if regions:
+            aerial = cells_of.get(measure.name)
+            looks = appearance if appearance is not None and appearance.size else None
             frame, report = estimate_from_photos(
-                samples, regions, appearance if appearance is not None and appearance.size else None
+                samples, regions, looks, aerial if is_finer else None
             )
-            cells_of[measure.name] = _prefer(cells_of.get(measure.name), frame)
+            cells_of[measure.name] = frame if aerial is None else merge(aerial, frame)
             found.setdefault("interpolation", {}).update(report)
         if plots is not None:
             homes = _plot_of_photos(samples, plots)
-            plots_of[measure.name] = _prefer(
-                plots_of.get(measure.name), average(samples, homes, plots)
-            )
+            aerial, frame = plots_of.get(measure.name), average(samples, homes, plots)
+            plots_of[measure.name] = frame if aerial is None else merge(aerial, frame)
             photo_counts = np.maximum(
                 photo_counts, np.bincount(homes[homes >= 0], minlength=len(plots))
             )
@@ -189,6 +231,7 @@ def estimate_survey(
         ordered = [frames[measure.name] for measure in request.measures if measure.name in frames]
         return _joined(base, ordered, request.crop.target_plants_m2) if ordered else base
 
+    found["withheld"] = withheld.summarise(by_measure, cells_of, regions.cells if regions else None)
     if plots is not None and plots_of:
         plots = joined(plots, plots_of)
         plots = plots.assign(
@@ -203,4 +246,5 @@ def estimate_survey(
         if photos is None
         else with_unreadable(joined(photos, by_measure), request.unreadable),
         plots=plots if plots_of else None,
+        looks=None if plots_of else _looks(observed),
     )

@@ -17,6 +17,7 @@ from geopipe.export.webmap import MOST_THUMBNAILS
 from geopipe.imagery.mosaic import MosaicReader
 from geopipe.imagery.photo import decode, rescale
 from geopipe.inference.blocks import block_grid
+from geopipe.measures import docks
 from geopipe.measures.measure import ModelMeasure
 from geopipe.measures.stand import Stand
 from geopipe.survey.mosaic_plants import plant_tiles
@@ -26,7 +27,8 @@ ItemT = TypeVar("ItemT")
 
 _ANNOTATED_BY_DEFAULT = 6
 _ANNOTATED_BLOCKS = 50
-_RING_M = 0.03
+_POINT_ARRAYS = {"stand": "plants", "docks": "docks"}
+_RINGS_M = {"plants": 0.03, "docks": 0.2}
 _CSV_BATCH = 200
 
 
@@ -48,20 +50,41 @@ def thumbnails(observed: Observed) -> dict[str, Array]:
 
 
 def _write_plant_table(path: Path, observed: Observed) -> None:
-    counted = [record for record in observed.records if "stand" in record.sums]
+    counted = [
+        (record, array)
+        for record in observed.records
+        for name, array in _POINT_ARRAYS.items()
+        if name in record.sums
+    ]
     for start in range(0, len(counted), _CSV_BATCH):
-        records = counted[start : start + _CSV_BATCH]
-        parts = [np.asarray(observed.photo_store.get(record.key, "plants")) for record in records]
+        batch = counted[start : start + _CSV_BATCH]
+        parts = [np.asarray(observed.photo_store.get(record.key, array)) for record, array in batch]
         x, y, confidence, is_crop = np.concatenate(parts).T
-        images = np.repeat([record.photo.name for record in records], [len(part) for part in parts])
+        images, arrays = np.repeat(
+            [(record.photo.name, array) for record, array in batch],
+            [len(part) for part in parts],
+            axis=0,
+        ).T
         table = {
             "image": images,
             "x": x.round(1),
             "y": y.round(1),
-            "label": np.where(is_crop, "crop", "weed"),
+            "label": np.where(arrays == "docks", docks.LABEL, np.where(is_crop, "crop", "weed")),
             "confidence": confidence.round(3),
         }
         write_csv(pd.DataFrame(table), path, append=start > 0)
+
+
+def _annotate_docks(folder: Path, run: Observations, most: int) -> None:
+    reader = MosaicReader(run.mosaic)
+    for number, (_, grid, points) in enumerate(_spread(list(run.each("points")), most), start=1):
+        if pixels := reader.read(grid):
+            picture = with_plants(
+                pixels.colour, points[:, :2], points[:, 3], _RINGS_M["docks"] / grid.pixel_m
+            )
+            save_picture(
+                folder / f"docks_{number:02d}_E{grid.west_m:.0f}_N{grid.north_m:.0f}.jpg", picture
+            )
 
 
 def _annotate_blocks(folder: Path, run: Observations, stand: Stand, most: int) -> None:
@@ -71,7 +94,9 @@ def _annotate_blocks(folder: Path, run: Observations, stand: Stand, most: int) -
         grid = block_grid(run.plan.grid, block)
         if pixels := reader.read(grid):
             points_px = np.column_stack(~grid.transform @ tuple(tile.points_m.T))
-            picture = with_plants(pixels.colour, points_px, tile.is_crop, _RING_M / grid.pixel_m)
+            picture = with_plants(
+                pixels.colour, points_px, tile.is_crop, _RINGS_M["plants"] / grid.pixel_m
+            )
             save_picture(
                 folder / f"plants_{number:02d}_E{grid.west_m:.0f}_N{grid.north_m:.0f}.jpg", picture
             )
@@ -83,11 +108,12 @@ def write_pictures(
     is_asked = request.options.masks
     overlays = folder / "overlays"
     _write_plant_table(folder / "plants.csv", observed)
+    most_blocks = _ANNOTATED_BLOCKS if is_asked else _ANNOTATED_BY_DEFAULT
     for run in observed.runs:
         if isinstance(run.measure, Stand):
-            _annotate_blocks(
-                overlays, run, run.measure, _ANNOTATED_BLOCKS if is_asked else _ANNOTATED_BY_DEFAULT
-            )
+            _annotate_blocks(overlays, run, run.measure, most_blocks)
+        elif isinstance(run.measure, docks.Docks):
+            _annotate_docks(overlays, run, most_blocks)
         elif is_asked and run.measure.name in ("clover", "cover") and len(run.plan):
             write_class_mask(folder / "masks" / f"{run.measure.name}_classes.tif", run)
     segmenters = [
@@ -100,20 +126,19 @@ def write_pictures(
         records
         if is_asked
         else _spread(
-            [record for record in records if "stand" in record.sums], _ANNOTATED_BY_DEFAULT
+            [record for record in records if _POINT_ARRAYS.keys() & record.sums],
+            _ANNOTATED_BY_DEFAULT,
         )
     )
     for done, record in enumerate(records, start=1):
         photo = record.photo
-        plants, classes = (
-            observed.photo_store.get(record.key, name) for name in ("plants", "classes")
-        )
-        if plants is not None and photo.gsd_m:
-            marked = with_plants(
-                decode(photo.path)[..., :3], plants[:, :2], plants[:, 3], _RING_M / photo.gsd_m
-            )
-            save_picture(overlays / f"{photo.name}.plants.jpg", marked)
-        if classes is not None:
+        for array, ring_m in _RINGS_M.items():
+            if (points := observed.photo_store.get(record.key, array)) is not None and photo.gsd_m:
+                marked = with_plants(
+                    decode(photo.path)[..., :3], points[:, :2], points[:, 3], ring_m / photo.gsd_m
+                )
+                save_picture(overlays / f"{photo.name}.{array}.jpg", marked)
+        if (classes := observed.photo_store.get(record.key, "classes")) is not None:
             rgb = rescale(decode(photo.path, classes.shape[::-1])[..., :3], classes.shape[::-1])
             save_picture(
                 overlays / f"{photo.name}.classes.jpg",

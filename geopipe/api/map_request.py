@@ -155,7 +155,8 @@ def _mosaics(
                     if options.canopy_height
                     else []
                 )
-            pairs.append((measure, Mosaic.of(fine, crs, extra)))
+            reader = measure.suited_to(max(ortho.gsd_m for ortho in fine))
+            pairs.append((reader, Mosaic.of(fine, crs, extra)))
     if coarse and crs:
         mosaic = Mosaic.of(coarse, crs)
         pairs.append((Appearance(mosaic.has_colour, index_names(mosaic)), mosaic))

@@ -31,7 +31,7 @@ from geopipe.inference.blocks import block_grid
 from geopipe.inference.engine import engine_description
 from geopipe.measures.measure import ModelMeasure
 from geopipe.survey.calibration import apply_calibration
-from geopipe.survey.photo_table import LEFT_OUT
+from geopipe.survey.photo_table import LEFT_OUT, readers
 from geopipe.survey.preview import make_preview
 from geopipe.survey.statistics import with_totals
 from geopipe.survey.survey import FORMAT_VERSION, Survey
@@ -60,29 +60,40 @@ def _notes(request: MapRequest, observed: Observed, survey: Survey) -> list[str]
     return notes
 
 
+def _networks(request: MapRequest, observed: Observed) -> list[tuple[ModelMeasure, float]]:
+    """Those that ran, each with the usual GSD of its imagery. A measure's first reads its photos."""
+    found = []
+    for measure in request.measures:
+        gsds_m = [
+            (reader, [observed.records[index].photo.gsd_m or 0 for index in indices])
+            for reader, indices in readers(observed.records, measure)
+        ] + [
+            (run.measure, [ortho.gsd_m for ortho in run.mosaic.orthos])
+            for run in observed.runs
+            if run.measure.name == measure.name
+        ]
+        found += [
+            (reader, float(np.median(each)))
+            for reader, each in gsds_m
+            if isinstance(reader, ModelMeasure)
+        ]
+    return found
+
+
 def _summary(
     inputs: list[SomePath], request: MapRequest, observed: Observed, survey: Survey
 ) -> dict[str, Any]:
-    models = [measure for measure in request.measures if isinstance(measure, ModelMeasure)]
-    gsds_m = {
-        run.measure.name: np.median([ortho.gsd_m for ortho in run.mosaic.orthos])
-        for run in observed.runs
-    }
+    models: dict[str, ModelMeasure] = {}
     errors: dict[str, Any] = {}
-    for measure in models:
+    for measure, gsd_m in _networks(request, observed):
         card = measure.model.card
-        photo_gsds_m = [
-            record.photo.gsd_m or 0 for record in observed.records if measure.name in record.sums
-        ]
-        factor = float(
-            card.error_factor(gsds_m.get(measure.name) or np.median(photo_gsds_m or [0]))
-        )
-        errors |= {
-            name: error.model_dump()
-            | {"floor": error.floor * factor, "slope": error.slope * factor}
-            for name, error in card.errors.items()
-        }
-    cards = {measure.name: measure.model.card for measure in models}
+        if all(other.model != measure.model for other in models.values()):
+            models[
+                f"{measure.name}, also {card.name}" if measure.name in models else measure.name
+            ] = measure
+        for name, error in card.errors.items():
+            errors.setdefault(name, error.widened(float(card.error_factor(gsd_m))).model_dump())
+    cards = {measure.name: measure.model.card for measure in models.values()}
     return {
         "format_version": FORMAT_VERSION,
         "created": datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -97,12 +108,12 @@ def _summary(
         "settings": request.options.model_dump(mode="json"),
         "crs": request.crs.to_string() if request.crs else None,
         "models": {
-            measure.name: {
+            name: {
                 "name": measure.model.card.name,
                 "sha256": measure.model.sha256,
                 "device": engine_description(measure.model, measure.device),
             }
-            for measure in models
+            for name, measure in models.items()
         },
         "errors": errors,
         "observations": observed.key,

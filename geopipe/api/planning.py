@@ -25,10 +25,11 @@ from geopipe.imagery.mosaic import Mosaic
 from geopipe.imagery.photo import describe_photo
 from geopipe.inference.blocks import plan_blocks
 from geopipe.inference.engine import Device
-from geopipe.inference.model import SHIPPED, shipped_card
+from geopipe.inference.model import TASKS, shipped_card
 from geopipe.inference.store import open_store
 from geopipe.inference.workers import start_workers
 from geopipe.measures.appearance import Appearance
+from geopipe.measures.choose import coarsest_shipped_m
 from geopipe.survey.cells import make_cells
 from geopipe.survey.estimates import value_columns
 from geopipe.survey.fields import covered, near_imagery, read_areas, without_overlaps
@@ -56,9 +57,9 @@ class PlotOptions(Settings):
 
 
 def _flight(camera: str | Path, measures: tuple[str, ...]) -> dict[str, float]:
-    if not measures or set(measures) - set(SHIPPED):
+    if not measures or set(measures) - set(TASKS):
         raise GeopipeError(
-            f"A flight height is for {', '.join(SHIPPED)}. Vegetation works at any height."
+            f"A flight height is for {', '.join(TASKS)}. Vegetation works at any height."
         )
     known = {plain_name(name): focal_px for name, focal_px in NAMED_FOCAL_PX.items()}
     focal_px = (
@@ -70,11 +71,8 @@ def _flight(camera: str | Path, measures: tuple[str, ...]) -> dict[str, float]:
         raise GeopipeError(
             f"The lens of '{camera}' is not known. Give an unedited photo from it, or one of: {', '.join(NAMED_FOCAL_PX)}."
         )
-    cards = [shipped_card(name) for name in measures]
-    gsd_m, coarsest_m = (
-        min(card.gsd_m for card in cards),
-        min(card.gsd_range_m[1] for card in cards),
-    )
+    gsd_m = min(shipped_card(name).gsd_m for name in measures)
+    coarsest_m = min(map(coarsest_shipped_m, measures))
     return {
         "height_m": gsd_m * focal_px,
         "gsd_m": gsd_m,

@@ -6,7 +6,7 @@ from typing import Any
 
 from geopipe.api.map_options import MapOptions
 from geopipe.inference.engine import Device, load_engine
-from geopipe.inference.model import SHIPPED, shipped_model
+from geopipe.inference.model import TASKS, shipped_model
 
 
 def start_compiling(options: Mapping[str, Any]) -> None:
@@ -15,6 +15,7 @@ def start_compiling(options: Mapping[str, Any]) -> None:
     if given.model or given.scheduler:
         return
     device = Device.choose(given.device, given.precision == "float32")
-    for name in SHIPPED:
+    # Which clover network runs depends on the imagery, and the fast one is where waiting shows most.
+    for name in TASKS:
         if name in given.measure:
             threading.Thread(target=load_engine, args=(shipped_model(name), device)).start()

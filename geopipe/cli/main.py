@@ -249,7 +249,7 @@ def simulate(kind: str, output: str, **given: Any) -> None:
 @options.output("Where the model goes. Running again resumes.")
 @options.learning
 def train(recipe: str, output: str, **given: Any) -> None:
-    """Fine-tune clover, biomass, stand or a model's folder, or train from a recipe."""
+    """Fine-tune clover, biomass, stand, docks or a model's folder, or train from a recipe."""
     with printing.progress_bars() as progress:
         printing.scores(geopipe.train(recipe, output, progress=progress, **given))
     click.echo(f"Use the model with: geopipe map INPUT -o DIR --model {output}")

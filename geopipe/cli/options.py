@@ -49,7 +49,7 @@ hardware = together(
     option("--precision", "auto|float32", "float32 is slower, for comparisons. [default: auto]"),
 )
 mapping = together(
-    option("--measure", "NAMES", "Any of clover,biomass,stand,vegetation."),
+    option("--measure", "NAMES", "Any of clover,biomass,stand,docks,vegetation."),
     option(
         "--model",
         "PATH",

@@ -9,6 +9,7 @@ import click
 
 from geopipe.core.quantities import quantity
 from geopipe.core.units import describe_length
+from geopipe.core.withheld_text import withheld_lines
 
 _MOST_FIELDS = 20
 _SHOW_BAR_AFTER_S = 1.0
@@ -59,7 +60,9 @@ def _means(means: Mapping[str, float | None], most: int) -> list[str]:
 
 
 def survey(summary: Mapping[str, Any], folder: str) -> None:
-    lines = [f"Model {name} ran on {model['device']}." for name, model in summary["models"].items()]
+    lines = [
+        f"Model {model['name']} ran on {model['device']}." for model in summary["models"].values()
+    ]
     if photos := summary.get("photos"):
         lines.append(f"{photos['count']} photos, {photos['with_position']} with a position.")
     if totals := summary.get("totals"):
@@ -67,6 +70,9 @@ def survey(summary: Mapping[str, Any], folder: str) -> None:
             f"{_area(totals['area_ha'])}: {_area(totals['measured_ha'])} measured, {_area(totals['interpolated_ha'])} interpolated."
         )
     lines += [f"  {line}" for line in _means((totals or photos or {})["means"], 16)]
+    if totals and totals.get("docks") is not None:
+        lines.append(f"  Docks counted: {totals['docks']:,.0f}")
+    lines += withheld_lines(summary, _area)
     if "cutting_height_cm" in summary:
         lines.append(f"Dry matter is as cut at {summary['cutting_height_cm']:g} cm.")
     if 1 < len(summary.get("fields", ())) <= _MOST_FIELDS:

@@ -14,5 +14,6 @@ class Sward(IntEnum):
 
 SWARD_CLASSES = tuple(member.name.lower() for member in Sward)
 UNLABELLED = 255
-OTHER = len(Sward)
-"""A model's answer for what is not pasture at all, such as water or false colour."""
+OTHER, CROP, WRONG_SCALE = range(len(Sward), len(Sward) + 3)
+"""A model's answers for what is not pasture: water, road or false colour; a sown crop and the
+ground between its plants; and pasture whose leaves are several times too large or too small."""

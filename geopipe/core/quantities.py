@@ -46,6 +46,9 @@ _QUANTITIES = {
     "weed_cover": _share("Weed cover", "brown"),
     "soil_cover": _share("Soil and dead matter", "brown"),
     "unsure_share": _share("Unsure pixels", "purple"),
+    "clover_disagreement": Quantity("Disagreement on clover", "0 to 1", 0, 1, "purple"),
+    "dock_cover": Quantity("Dock cover", "share of ground", 0, 1, "brown", decimals=3),
+    "docks_m2": Quantity("Dock density", "plants/m²", 0, ramp="brown"),
     "dm_total_kg_ha": _mass("Total dry matter"),
     "dm_green_kg_ha": _mass("Green dry matter"),
     "dm_clover_kg_ha": _mass("Clover dry matter"),
@@ -65,6 +68,12 @@ _QUANTITIES = {
     "observed_m2": Quantity("Observed area", "m²", 0, ramp="blue"),
     "plants": Quantity("Crop plants counted", low=0, decimals=0),
     "weeds": Quantity("Weeds counted", low=0, decimals=0),
+    "docks": Quantity("Docks counted", low=0, decimals=0),
+    "withheld": Quantity("Why there is no estimate"),
+    "clover_fraction_low": _share("Clover, low end of 90% interval", "viridis", "green dry matter"),
+    "clover_fraction_high": _share(
+        "Clover, high end of 90% interval", "viridis", "green dry matter"
+    ),
     "n_kg_ha": Quantity("Nitrogen rate", "kg N/ha", 0, ramp="blue", decimals=0),
     "product_rate": Quantity("Product rate", "in the product unit", 0, decimals=1),
     "inspect_ha": Quantity("To inspect for reseeding", "ha", 0),
@@ -72,7 +81,7 @@ _QUANTITIES = {
     "gsd_m": Quantity("Pixel size", "m", 0),
     "area_ha": Quantity("Area", "ha", 0),
 }
-COUNTS = ("observed_m2", "plants", "weeds")
+COUNTS = ("observed_m2", "plants", "weeds", "docks")
 """Added up over observed ground. They have no `_sd`, and are never interpolated."""
 
 

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from geopipe.core.quantities import estimate_columns, quantity
+from geopipe.core.shares import Z_90
 from geopipe.core.units import HA_PER_ACRE, KG_PER_LB, M2_PER_FT2, RATE_UNITS
+from geopipe.core.withheld_text import withheld_lines
 from geopipe.prescription.products import amount_unit
 from geopipe.prescription.totals import Prescription
 from geopipe.survey.survey import Survey
 
-_LEADS = ("clover_fraction", "plants_m2", "dm_total_kg_ha", "ndvi", "canopy_cover")
-_Z_90 = 1.645
+_LEADS = ("clover_fraction", "plants_m2", "dm_total_kg_ha", "docks_m2", "ndvi", "canopy_cover")
 
 
 @dataclass(frozen=True)
@@ -189,10 +190,18 @@ def confidence(survey: Survey, prescription: Prescription | None, units: Units) 
         lines.append(
             f"Of {units.area(totals['area_ha'])}, {units.area(totals['measured_ha'])} was measured, {units.area(totals['interpolated_ha'])} lies between photos, and {units.area(max(round(unknown_ha, 6), 0))} has no estimate."
         )
+    lines += withheld_lines(summary, units.area)
     for column in lead_columns(survey):
         if (sd := _mean_sd(survey.main_layer, column)) == 0:
             continue
-        line = f"{quantity(column).label}: nine times in ten, a spot's true value is within {units.number(column, _Z_90 * sd)} of its estimate ({units.of(column)[1]})."
+        line = f"{quantity(column).label}: nine times in ten, a spot's true value is within {units.number(column, Z_90 * sd)} of its estimate ({units.of(column)[1]})."
+        if f"{column}_low" in survey.main_layer:
+            middle = survey.main_layer.dropna(subset=column).sort_values(column)
+            value, low, high = (
+                units.number(column, middle[f"{column}{ending}"].iloc[len(middle) // 2])
+                for ending in ("", "_low", "_high")
+            )
+            line = f"{quantity(column).label}: where the map reads {value}, the true value is between {low} and {high} nine times in ten ({units.of(column)[1]})."
         if fit := summary.get("calibration", {}).get(column):
             line += f" Calibrated on {fit['samples']} ground samples, which it misses by {units.number(column, fit['leave_one_out_rmse'])} when each is left out."
         elif column in summary["errors"]:
@@ -202,6 +211,6 @@ def confidence(survey: Survey, prescription: Prescription | None, units: Units) 
         lines.append(f"Rule {rule['name']}. {rule['basis']} {rule['source']}")
     if prescription:
         lines.append(
-            "Each rate is the rule averaged over the uncertainty. Ground with no estimate gets the base rate. Check the rates against your own nutrient limits."
+            "Where an estimate is unsure, its rate is moved towards the base rate. Ground with no estimate gets the base rate. Check the rates against your own nutrient limits."
         )
     return [*lines, *summary["notes"][:4]]

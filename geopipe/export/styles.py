@@ -104,7 +104,7 @@ def _rate_classes(zones: pd.DataFrame) -> list[tuple[float, float, str, str]]:
 def _plant_renderer(root: Element) -> None:
     renderer = SubElement(root, "renderer-v2", type="categorizedSymbol", attr="label")
     categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
-    for label, colour in (("crop", "#0072b2"), ("weed", "#e69f00")):
+    for label, colour in (("crop", "#0072b2"), ("weed", "#e69f00"), ("dock", "#cc79a7")):
         SubElement(
             categories,
             "category",

@@ -12,6 +12,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from geopipe.core.errors import UnreadableFileError
+from geopipe.core.folder import STATE
 from geopipe.core.geodesy import WGS84
 from geopipe.core.tables import write_csv
 from geopipe.export.geopackage import write_layer
@@ -23,6 +24,7 @@ from geopipe.survey.survey import FORMAT_VERSION, Survey
 SURVEY, PRESCRIPTION, SUMMARY = "survey.gpkg", "prescription.gpkg", "summary.json"
 PRESCRIPTION_FILES = (PRESCRIPTION, "prescription.qml", "rx/*", "report.pdf")
 """Out of date once the survey changes."""
+_LOOKS = f"{STATE}/looks.npz"
 
 
 def _plain(value: Any) -> Any:
@@ -66,6 +68,11 @@ def write_survey(folder: Path, survey: Survey) -> None:
         table = pd.DataFrame(scout)
         places = gpd.points_from_xy(table["longitude"], table["latitude"], crs=WGS84)
         write_layer(folder / SURVEY, "scout", gpd.GeoDataFrame(table, geometry=places))
+    if survey.looks is not None:
+        (folder / STATE).mkdir(exist_ok=True)
+        np.savez(
+            folder / _LOOKS, names=np.array(survey.looks.index, str), looks=survey.looks.to_numpy()
+        )
     write_json(folder / SUMMARY, survey.summary)
 
 
@@ -107,7 +114,11 @@ def read_survey(folder: Path) -> Survey:
             [None] * len(unplaced), unplaced.index, crs=WGS84 if placed is None else placed.crs
         )
         layers["photos"] = pd.concat([placed, gpd.GeoDataFrame(unplaced, geometry=empty)])
-    return Survey(summary, **{name: frame.reset_index(drop=True) for name, frame in layers.items()})
+    frames = {name: frame.reset_index(drop=True) for name, frame in layers.items()}
+    if (folder / _LOOKS).exists():
+        with np.load(folder / _LOOKS, allow_pickle=False) as arrays:
+            frames["looks"] = pd.DataFrame(arrays["looks"], arrays["names"])
+    return Survey(summary, **frames)
 
 
 def write_zones(folder: Path, zones: gpd.GeoDataFrame) -> None:

@@ -3,9 +3,10 @@
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from geopipe.core.settings import Settings
+from geopipe.core.shares import RIGHT_ANGLE, evenness, share_sd
 from geopipe.core.types import Array
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -13,7 +14,7 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 QUADRAT_M = (0.7, 0.3)
 """Width and height of the cut quadrats on which masses and errors are measured."""
 
-Task = Literal["clover", "biomass", "stand", "cover"]
+Task = Literal["clover", "biomass", "stand", "docks", "cover"]
 
 
 class Architecture(Settings):
@@ -22,6 +23,17 @@ class Architecture(Settings):
     encoder: str
     depth: int = Field(4, ge=2, le=5)
     decoder_channels: tuple[int, ...] = ()
+    blocks: tuple[PositiveInt, ...] = ()
+    """Of a ResNet, how many blocks each stage keeps."""
+
+
+class SecondReader(Settings):
+    """A transformer that reads windows spread over a photo, and gives its own clover share."""
+
+    encoder: str
+    window_px: int = Field(224, ge=28)
+    most_windows: int = Field(12, ge=1)
+    weight: float = Field(0.5, ge=0, le=1)
 
 
 class ErrorModel(Settings):
@@ -33,8 +45,21 @@ class ErrorModel(Settings):
     site_share: float = Field(0.7, ge=0, le=1)
     """The part of that SD which all of a site shares, and which averaging never shrinks."""
 
-    def total_sd(self, values: Array) -> Array:
-        return np.asarray(self.floor + self.slope * np.abs(values) ** self.power)
+    is_share: bool = False
+    """Then the formula gives the SD of the share's angle, and the value is share x (1 - share)."""
+    per_disagreement: float = Field(0.0, ge=0)
+    """How much of the angle between two networks' shares is added to that, in quadrature."""
+
+    def total_sd(self, values: Array, disagreement: Array | float = 0.0) -> Array:
+        if not self.is_share:
+            return np.asarray(self.floor + self.slope * np.abs(values) ** self.power)
+        usual = self.floor + self.slope * evenness(values) ** self.power
+        extra = self.per_disagreement * RIGHT_ANGLE * np.nan_to_num(disagreement)
+        return share_sd(values, np.hypot(usual, extra))
+
+    def widened(self, factor: float) -> "ErrorModel":
+        terms = ("floor", "slope", "per_disagreement")
+        return self.model_copy(update={name: factor * getattr(self, name) for name in terms})
 
 
 class MassCurve(Settings):
@@ -73,6 +98,9 @@ class Card(Settings):
     """(GSD in metres, factor on the errors)."""
     cutting_height_cm: float = 0.0
     architecture: Architecture | None = None
+    second_reader: SecondReader | None = None
+    seen: str = ""
+    """Fingerprints of the labelled pictures that it, or a model it started from, was trained on."""
     licence: str = "unstated"
     credits: tuple[str, ...] = ()
 

@@ -10,7 +10,7 @@ from geopipe.inference.cuda import BATCH_SIZE, BatchingEngine, has_cuda
 from geopipe.inference.model import Model
 from geopipe.inference.workers import core_count, stream_count
 
-_MAX_LOADED = 4
+_MAX_LOADED = 8
 
 
 class Engine(Protocol):

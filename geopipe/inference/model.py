@@ -9,11 +9,15 @@ from geopipe.core.errors import UnreadableFileError
 from geopipe.inference.card import Card
 
 SHIPPED_FOLDER = Path(__file__).parent / "weights"
-SHIPPED = ("clover", "biomass", "stand")
+TASKS = ("clover", "biomass", "stand", "docks")
+"""Each has a shipped model of its name."""
+CLOSE, AIR = "clover-close", "clover-air"
+SHIPPED = (*TASKS, CLOSE, AIR)
 CARD_FILE = "card.json"
 WEIGHTS_FILE = "weights.onnx"
 RANGES_FILE = "int8.json"
 HEAD_FILE = "head.npz"
+SECOND_FILE = "second.onnx"
 BLOCK_PX = 1024
 
 Ranges = dict[str, tuple[float, float]]
@@ -34,8 +38,17 @@ class Model:
     @property
     def int8_ranges(self) -> Ranges:
         path = self.weights.with_name(RANGES_FILE)
-        is_ours = self.card.task != "cover" and path.exists()
+        is_ours = self.card.task != "cover" and self.weights.name == WEIGHTS_FILE and path.exists()
         return json.loads(path.read_text(encoding="utf-8")) if is_ours else {}
+
+    @property
+    def second(self) -> "Model | None":
+        """Its second reader, as a model of one window."""
+        if self.card.second_reader is None:
+            return None
+        size_px = (self.card.second_reader.window_px,) * 2
+        card = self.card.model_copy(update={"fixed_size_px": size_px, "second_reader": None})
+        return Model(card, self.weights.with_name(SECOND_FILE), f"{self.sha256}-second")
 
 
 def _digest(paths: list[Path]) -> str:
@@ -61,7 +74,8 @@ def load_model(name_or_path: str | Path, on_cpu: bool = True) -> Model:
         path = SHIPPED_FOLDER / name_or_path
     folder = path.parent if path.name in (CARD_FILE, WEIGHTS_FILE) else path
     if (folder / CARD_FILE).is_file() and (folder / WEIGHTS_FILE).is_file():
-        files = [folder / name for name in (CARD_FILE, WEIGHTS_FILE, RANGES_FILE, HEAD_FILE)]
+        names = (CARD_FILE, WEIGHTS_FILE, RANGES_FILE, HEAD_FILE, SECOND_FILE)
+        files = [folder / name for name in names]
         return Model(
             Card.read(files[0]), files[1], _digest([file for file in files if file.exists()])
         )

@@ -1,6 +1,6 @@
 """Dry matter, quadrat by quadrat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,11 +8,13 @@ import pandas as pd
 from PIL import Image
 
 from geopipe.core.types import Array
+from geopipe.imagery.photo import as_pixels
 from geopipe.imagery.pixels import Pixels
 from geopipe.inference.blocks import Tiling
 from geopipe.inference.card import QUADRAT_M, Card
 from geopipe.inference.engine import load_engine
 from geopipe.inference.model import HEAD_FILE
+from geopipe.measures import withholding
 from geopipe.measures.clover import Clover
 from geopipe.measures.mass_head import PARTS, READING_SETS, MassHead, parts_from_roots
 from geopipe.measures.measure import Core, ModelMeasure, Reading, ratio, where_seen
@@ -20,7 +22,13 @@ from geopipe.measures.measure import Core, ModelMeasure, Reading, ratio, where_s
 _OVERSAMPLING = 2  # read finer than the network's input, which is resampled once more
 _LEAST_SEEN_SHARE = 0.7
 _LEAST_SIDE_M = 0.1
-_UNSEEN_GREEN_KG_HA = 200  # more than this could not hide on ground that shows no leaf
+_LEAST_THATCH_KG_HA = 600
+_REASONS = (
+    withholding.CROP,
+    withholding.NOT_GROUND,
+    withholding.WRONG_SCALE,
+    withholding.UNFAMILIAR,
+)
 
 
 def quadrat_tiling(card: Card) -> Tiling:
@@ -57,11 +65,12 @@ def quadrat_picture(pixels: Pixels, card: Card) -> Array | None:
 @dataclass(frozen=True)
 class Biomass(ModelMeasure):
     lookout: Clover
-    """An embedding hardly notices colour, so the clover network checks that this is pasture."""
+    """An embedding hardly notices colour or scale, so a clover network checks that this is pasture."""
+    takes_ndvi_alone: bool = True
 
     @property
     def identity(self) -> object:
-        return super().identity, self.lookout.identity
+        return super().identity, self.lookout.identity, self.takes_ndvi_alone
 
     @cached_property
     def head(self) -> MassHead:
@@ -69,48 +78,84 @@ class Biomass(ModelMeasure):
 
     @property
     def sums(self) -> tuple[str, ...]:
-        return ("observed_m2", "familiar_m2", *PARTS)
+        return ("observed_m2", "familiar_m2", "bare_m2", *PARTS, *_REASONS)
 
     def tiling(self, native_pixel_m: float, sampled: bool) -> Tiling:
         return quadrat_tiling(self.model.card)
 
-    def _looks_right(self, picture: Array, green_kg_ha: float) -> bool:
-        whole = Pixels(np.ones(picture.shape[:2], bool), picture)
-        planes = self.lookout.observe(
-            whole, (slice(0, len(picture)), slice(0, picture.shape[1]))
-        ).planes
-        sums = pd.DataFrame([[plane.mean() for plane in planes]], columns=list(self.lookout.sums))
-        is_ground, has_leaves = (
-            self.lookout.estimate(sums).loc[0, ["soil_cover", "clover_fraction"]].notna()
+    def suited_to(self, gsd_m: float, photo_m2: float | None = None) -> "Biomass":
+        """A camera's NDVI is not on the scale of training, so it only goes with a height that was given."""
+        lookout = self.lookout.suited_to(gsd_m, QUADRAT_M[0] * QUADRAT_M[1])
+        return replace(self, lookout=lookout.first_reader(), takes_ndvi_alone=photo_m2 is not None)
+
+    def _scene(self, picture: Array) -> str | None:
+        """Why the lookout would withhold the quadrat, if it would."""
+        width_px, height_px = (
+            round(side_m / self.lookout.model.card.gsd_m) for side_m in QUADRAT_M
         )
-        return bool(is_ground and (has_leaves or green_kg_ha < _UNSEEN_GREEN_KG_HA))
+        whole = (slice(0, height_px), slice(0, width_px))
+        planes = self.lookout.observe(as_pixels(picture, (width_px, height_px)), whole).planes
+        sums = pd.DataFrame([[plane.mean() for plane in planes]], columns=list(self.lookout.sums))
+        reason: str | None = self.lookout.withheld(sums).iloc[0]
+        return reason
+
+    def _readings(self, pixels: Pixels) -> dict[str, Array]:
+        layers = {
+            name: pixels.layers[name][pixels.valid]
+            for name in READING_SETS[-1]
+            if name in pixels.layers
+        }
+        readings = {
+            name: np.nanmean(layer, keepdims=True)
+            for name, layer in layers.items()
+            if np.isfinite(layer).mean() > 0.5
+        }
+        return readings if self.takes_ndvi_alone or "height_cm" in readings else {}
+
+    def _weigh(self, picture: Array, pixels: Pixels) -> tuple[dict[str, float], Array | None]:
+        """The quadrat's sums for each square metre, and its look if it is a sward."""
+        scene = self._scene(picture)
+        if scene in _REASONS:
+            return {str(scene): 1}, None
+        embedding = load_engine(self.model, self.device)(picture)[None]
+        parts_kg_ha = dict(
+            zip(
+                PARTS,
+                parts_from_roots(self.head.roots(embedding, self._readings(pixels)))[0],
+                strict=True,
+            )
+        )
+        is_familiar = self.head.distance(embedding)[0] <= self.head.familiar_distance
+        if scene == withholding.BARE:  # soil, unless it is plainly thatch
+            is_thatch = is_familiar and parts_kg_ha["dead"] > _LEAST_THATCH_KG_HA
+            return {"familiar_m2": 1, "bare_m2": 1, "dead": parts_kg_ha["dead"] * is_thatch}, None
+        if not is_familiar:
+            return {withholding.UNFAMILIAR: 1}, None
+        return {"familiar_m2": 1, **parts_kg_ha}, self.head.standard(embedding)[0]
 
     def observe(self, pixels: Pixels, core: Core, with_classes: bool = False) -> Reading:
         pixels = pixels.part(*core)
-        values = np.zeros(len(self.sums))
-        picture = quadrat_picture(pixels, self.model.card)
-        if picture is not None:
-            embedding = load_engine(self.model, self.device)(picture)[None]
-            layers = {
-                name: pixels.layers[name][pixels.valid]
-                for name in READING_SETS[-1]
-                if name in pixels.layers
-            }
-            readings = {
-                name: np.nanmean(layer, keepdims=True)
-                for name, layer in layers.items()
-                if np.isfinite(layer).mean() > 0.5
-            }
-            values[0] = 1
-            parts_kg_ha = parts_from_roots(self.head.roots(embedding, readings))[0]
-            is_near = self.head.distance(embedding)[0] <= self.head.familiar_distance
-            if is_near and self._looks_right(picture, parts_kg_ha[:2].sum()):
-                values[1:] = 1, *parts_kg_ha
+        found: dict[str, float] = {}
+        look = None
+        if (picture := quadrat_picture(pixels, self.model.card)) is not None:
+            found, look = self._weigh(picture, pixels)
+            found["observed_m2"] = 1
         (seen,) = where_seen(pixels.valid, [])
-        return Reading([seen * np.float32(value) for value in values])
+        return Reading([seen * np.float32(found.get(name, 0)) for name in self.sums], look=look)
+
+    def withheld(self, sums: pd.DataFrame) -> "pd.Series[str]":
+        """Bare ground lies between the rows of a crop too, so it has no say."""
+        strange_m2 = sums[list(_REASONS)]
+        is_strange = strange_m2.sum(axis=1) > 1.02 * (sums["familiar_m2"] - sums["bare_m2"]).clip(
+            lower=0
+        )
+        most_m2 = strange_m2.max(axis=1)
+        return withholding.first_of(
+            {name: is_strange & (strange_m2[name] == most_m2) for name in _REASONS}
+        )
 
     def estimate(self, sums: pd.DataFrame) -> pd.DataFrame:
-        familiar_m2 = sums["familiar_m2"].where(sums["familiar_m2"] >= 0.49 * sums["observed_m2"])
+        familiar_m2 = sums["familiar_m2"].where(self.withheld(sums).isna())
         clover, grass, dead = (ratio(sums[part], familiar_m2) for part in PARTS)
         masses = {
             "total": clover + grass + dead,

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from geopipe.core.quantities import estimate_columns, quantity
+from geopipe.core.shares import Z_90, share_at
 from geopipe.core.units import M2_PER_FT2
 
 _COVERS = ["clover_cover", "grass_cover", "weed_cover", "soil_cover"]
@@ -19,11 +20,18 @@ def _split_green(frame: pd.DataFrame) -> None:
         frame[f"{column}_sd"] = frame[f"{column}_sd"].mask(fraction.notna(), sd)
 
 
+def _add_interval(frame: pd.DataFrame, column: str) -> None:
+    for ending, z in (("low", -Z_90), ("high", Z_90)):
+        frame[f"{column}_{ending}"] = share_at(frame[column], frame[f"{column}_sd"], z)
+
+
 def reconcile(frame: pd.DataFrame, target_plants_m2: float | None = None) -> None:
     """Change `frame` in place, after interpolation or calibration has moved its columns apart."""
     for column in estimate_columns(frame.columns):
         bounds = quantity(column)
         frame[column] = frame[column].clip(bounds.low, bounds.high)
+    if "clover_fraction" in frame:
+        _add_interval(frame, "clover_fraction")
     if set(_COVERS) <= set(frame.columns) and "clover_fraction" in frame:
         frame[_COVERS] = frame[_COVERS].div(frame[_COVERS].sum(axis=1), axis=0)
     if "dm_total_kg_ha" in frame:

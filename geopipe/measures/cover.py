@@ -20,13 +20,15 @@ from geopipe.measures.measure import (
 
 @dataclass(frozen=True)
 class Cover(ModelMeasure):
+    mirrors_edges = False  # as the tools that such models are made for
+
     @property
     def sums(self) -> tuple[str, ...]:
         return ("observed_m2", *(f"{name}_cover" for name in self.model.card.classes))
 
     def observe(self, pixels: Pixels, core: Core, with_classes: bool = False) -> Reading:
         card = self.model.card
-        output, stride = self.infer(pixels)
+        output, stride = self.infer(pixels, core)
         scores = output[:, *at_stride(core, stride)]
         if len(scores) == 1:
             scores = np.stack([np.full_like(scores[0], card.thresholds["object"]), scores[0]])

@@ -60,11 +60,11 @@ class MassHead:
     weights: Array
     """(reading set, feature, target). Shorter feature vectors use the first rows."""
 
-    def _standard(self, embeddings: Array) -> Array:
+    def standard(self, embeddings: Array) -> Array:
         return np.asarray((embeddings - self.centre) / self.scale)
 
     def features(self, embeddings: Array, readings: Mapping[str, Array]) -> Array:
-        standard = self._standard(embeddings)
+        standard = self.standard(embeddings)
         main = standard @ self.components.T
         products = (main[:, :, None] * main[:, None, :]).reshape(len(main), -1)
         terms = [_READING_WEIGHT * term for term in reading_terms(readings)]
@@ -75,7 +75,7 @@ class MassHead:
 
     def distance(self, embeddings: Array) -> Array:
         """How much of each embedding lies outside the directions in which pasture varies."""
-        standard = self._standard(embeddings)
+        standard = self.standard(embeddings)
         return np.asarray(
             np.linalg.norm(standard - standard @ self.components.T @ self.components, axis=1)
         )

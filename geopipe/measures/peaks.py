@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from geopipe.core.types import Array
+from geopipe.measures.measure import Core, at_stride
 
 _RADII_PX = (1.5, 2.0, 3.0, 4.5, 6.5, 10.0)
 _RADIUS_EDGES_PX = np.sqrt(np.multiply(_RADII_PX[1:], _RADII_PX[:-1]))
@@ -45,3 +46,13 @@ def find_peaks(
     ]
     peaks, shifts = zip(*found, strict=True)
     return np.concatenate(peaks), np.concatenate(shifts)
+
+
+def own_points(peaks: Array, shifts: Array, core: Core, stride: int) -> tuple[Array, Array]:
+    """The peaks within the core, so that a seam counts a plant once, and their x and y in its pixels."""
+    rows, columns = at_stride(core, stride)
+    is_own = ((peaks >= (rows.start, columns.start)) & (peaks < (rows.stop, columns.stop))).all(
+        axis=1
+    )
+    places = (peaks + shifts + 0.5)[is_own] * stride - (core[0].start, core[1].start)
+    return peaks[is_own], places[:, ::-1]

@@ -23,6 +23,7 @@ class PictureReading:
     """The mean of each of the measure's planes over the frame."""
     points: Array
     classes: Array | None
+    look: Array | None
 
 
 def quadrat_windows(shape: tuple[int, ...], tiling: Tiling) -> list[Core]:
@@ -66,7 +67,7 @@ def observe_picture(
         },
     )
     totals, area_px = np.zeros(len(measure.sums)), 0
-    points = []
+    points, looks = [], []
     classes = None
     for core in quadrat_windows(shape, tiling) if tiling.is_quadrat else _cores(shape, tiling):
         context = [
@@ -84,9 +85,12 @@ def observe_picture(
         )
         area_px += int(np.prod(core_shape))
         points.append(reading.points + np.array([core[1].start, core[0].start, 0, 0]))
+        looks += [] if reading.look is None else [reading.look]
         if reading.classes is not None:
             classes = np.full(shape, UNLABELLED, np.uint8) if classes is None else classes
             classes[core] = cv2.resize(
                 reading.classes, core_shape[::-1], interpolation=cv2.INTER_NEAREST
             )
-    return PictureReading(totals / area_px, np.concatenate(points), classes)
+    return PictureReading(
+        totals / area_px, np.concatenate(points), classes, np.mean(looks, axis=0) if looks else None
+    )

@@ -10,8 +10,8 @@ import pandas as pd
 from geopipe.core.types import Array
 from geopipe.imagery.pixels import Pixels
 from geopipe.measures.crops import Crop
-from geopipe.measures.measure import Core, ModelMeasure, Reading, at_stride, ratio, where_seen
-from geopipe.measures.peaks import find_peaks
+from geopipe.measures.measure import Core, ModelMeasure, Reading, ratio, where_seen
+from geopipe.measures.peaks import find_peaks, own_points
 
 WIDTH_RANGE_PX = (2.0, 150.0)
 """The network gives a plant's width as a place between these, on a log scale."""
@@ -51,6 +51,8 @@ def _greenness(rgb: Array, places: Array) -> Array:
 class Stand(ModelMeasure):
     crop: Crop
 
+    mirrors_edges = False
+
     @property
     def sums(self) -> tuple[str, ...]:
         return ("observed_m2",)
@@ -71,20 +73,14 @@ class Stand(ModelMeasure):
 
     def observe(self, pixels: Pixels, core: Core, with_classes: bool = False) -> Reading:
         card = self.model.card
-        (heat, crop, width), stride = self.infer(pixels)
-        peaks, shifts = find_peaks(
+        (heat, crop, width), stride = self.infer(pixels, core)
+        found = find_peaks(
             heat,
             partial(self._least_distances_px, heat, width, stride),
             self.crop.least_confidence or card.thresholds["plant"],
         )
-        # A plant belongs to the block whose core holds its peak, so a seam counts it once.
-        rows, columns = at_stride(core, stride)
-        is_own = ((peaks >= (rows.start, columns.start)) & (peaks < (rows.stop, columns.stop))).all(
-            axis=1
-        )
-        peaks, shifts = peaks[is_own], shifts[is_own]
-        places = (peaks + shifts + 0.5) * stride - (core[0].start, core[1].start)
-        points = np.column_stack([places[:, ::-1], heat[*peaks.T], crop[*peaks.T]])
+        peaks, places_px = own_points(*found, core, stride)
+        points = np.column_stack([places_px, heat[*peaks.T], crop[*peaks.T]])
         # Under a colour cast, straw and stones can have a seedling's shape but not its green.
         is_green = _greenness(pixels.colour, peaks * stride) >= card.thresholds.get("greenness", -1)
         return Reading(

@@ -35,8 +35,10 @@ from geopipe.prescription.zoning import (
     make_zones,
 )
 from geopipe.survey.survey import Survey
+from geopipe.survey.withheld import reasons_of
 
 _YEARLY_LOOKING_KG_HA = 100
+_MOST_WITHHELD = 0.5
 _MOST_SCALE = 3.0
 _NEARLY_ALL = 0.97
 _LEAST_GROUND_M2 = 1e-4
@@ -61,6 +63,12 @@ def _check(rule: Rule, survey: Survey, options: PrescribeOptions, latitude: floa
         raise GeopipeError(
             f"The rule {rule.name} needs {rule.column}, which this survey lacks. Map its --measure first, or choose another rule or --column."
         )
+    for name, found in survey.summary.get("withheld", {}).items():
+        if rule.column in found["columns"] and found["share"] > _MOST_WITHHELD:
+            raise GeopipeError(
+                f"The {name} model gave no number for {found['share']:.0%} of what it saw ({reasons_of(found)}), so there is too little to prescribe from. "
+                "Check the scale, and map only pasture, with --boundary."
+            )
     height_cm = survey.summary.get("cutting_height_cm")
     if rule.column.startswith("dm_") and rule.cutting_height_cm not in (None, height_cm):
         raise GeopipeError(

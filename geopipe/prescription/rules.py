@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 from geopipe.core.errors import GeopipeError
 from geopipe.core.quantities import quantity
 from geopipe.core.settings import Settings, find_preset
+from geopipe.core.shares import share_at
 from geopipe.core.types import Array
 
 PRESETS = Path(__file__).parent / "rule_presets"
@@ -92,15 +93,22 @@ class Rule(Settings):
         return np.asarray(base_kg_ha * np.interp(values, knots, shares))
 
     def rates_kg_ha(self, values: Array, sd: Array, base_kg_ha: float) -> Array:
-        """The rule averaged over each estimate's uncertainty; NaN where there is no estimate."""
+        """NaN where there is no estimate. Doubt moves a rate towards the base rate, and never away."""
+        is_share = (quantity(self.column).low, quantity(self.column).high) == (
+            0,
+            1,
+        ) and not self.relative
         if self.relative and np.isfinite(values).any():
             low, high = np.nanpercentile(values, [5, 95])
             if math.isclose(low, high, rel_tol=0.02, abs_tol=1e-6):  # an even field has no two ends
                 return np.where(np.isnan(values), np.nan, self._curve(np.array(0.5), base_kg_ha))
             values, sd = (values - low) / (high - low), sd / (high - low)
         sd = np.nan_to_num(sd)
+        possible = (share_at(values, sd, z) if is_share else values + z * sd for z in _QUANTILES)
+        averaged = sum(self._curve(each, base_kg_ha) for each in possible) / len(_QUANTILES)
+        plain = self._curve(values, base_kg_ha)
         return np.asarray(
-            sum(self._curve(values + z * sd, base_kg_ha) for z in _QUANTILES) / len(_QUANTILES)
+            np.clip(averaged, np.minimum(plain, base_kg_ha), np.maximum(plain, base_kg_ha))
         )
 
     def needs_inspection(self, cells: pd.DataFrame) -> "pd.Series[bool]":

@@ -12,11 +12,14 @@ from geopipe.core.errors import GeopipeError
 from geopipe.core.geodesy import WGS84, transformer
 from geopipe.core.places import has_places, read_places
 from geopipe.core.quantities import quantity
+from geopipe.core.shares import share_sd, to_angle
 from geopipe.core.tables import match_file_names
 from geopipe.core.types import Array
 from geopipe.inference.card import ErrorModel
 from geopipe.measures.consistency import MASS_PARTS, reconcile
+from geopipe.measures.measure import model_sd
 from geopipe.survey.fields import field_of_points
+from geopipe.survey.looks import LookFit, onto_cells
 from geopipe.survey.samples import Weighings
 from geopipe.survey.statistics import with_totals
 from geopipe.survey.survey import Survey
@@ -66,15 +69,22 @@ def _raw(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
 def _estimates_at(
     survey: Survey, samples: Weighings, columns: list[str], crs: str | None
 ) -> pd.DataFrame:
-    """The raw estimate for each sample: of its photo if it has one, else of its cell."""
+    """The raw estimate for each sample: of its photo if it has one, else of its cell.
+
+    The column `image` names the photo.
+    """
     table = samples.table
-    found = pd.DataFrame(np.nan, table.cells.index, columns)
+    columns = [*columns, "image"]
+    found = pd.DataFrame(np.nan, table.cells.index, columns).astype({"image": object})
     if "image" in table and survey.photos is not None:
         names = match_file_names(table, "image", survey.photos["image"])
         by_name = (
-            _raw(survey.photos).drop_duplicates("image").set_index("image").reindex(columns=columns)
+            _raw(survey.photos)
+            .drop_duplicates("image")
+            .set_index("image", drop=False)
+            .reindex(columns=columns)
         )
-        found = by_name.reindex(names).set_axis(found.index)
+        found = by_name.reindex(names).set_axis(found.index).astype({"image": object})
         is_lost = names.isna()
     elif has_places(table):
         is_lost = pd.Series(True, found.index)
@@ -113,23 +123,63 @@ def _estimates_at(
     return found
 
 
-def _fit(column: str, raw: Array, true: Array) -> dict[str, Any]:
+def _looks_of(survey: Survey, column: str, images: "pd.Series[str]") -> Array:
+    """One row a photo; the mean for a sample whose look is not known, and no columns if none is."""
+    if survey.looks is None or not column.startswith("dm_"):
+        return np.empty((len(images), 0))
+    looks = survey.looks.reindex(images).astype(float)
+    return np.asarray(looks.fillna(looks.mean()).dropna(axis=1))
+
+
+def _fit(column: str, raw: Array, true: Array, looks: Array) -> dict[str, Any]:
+    def fitted(chosen: Array) -> tuple[Line, LookFit]:
+        line = Line.fit(raw[chosen], true[chosen])
+        return line, LookFit.fit(looks[chosen], (true - line(raw))[chosen])
+
+    def without(index: int) -> float:
+        line, by_look = fitted(np.arange(len(raw)) != index)
+        return float(line(raw[index]) + by_look(looks[index]))
+
     bounds = quantity(column)
-    others = ~np.eye(len(raw), dtype=bool)
-    held_out = np.clip(
-        [Line.fit(raw[rest], true[rest])(value) for rest, value in zip(others, raw, strict=True)],
-        bounds.low,
-        bounds.high,
-    )
-    return {
+    held_out = np.clip([without(index) for index in range(len(raw))], bounds.low, bounds.high)
+    line, by_look = fitted(np.ones(len(raw), bool))
+    fit = {
         "samples": len(raw),
-        "line": asdict(Line.fit(raw, true)),
-        "raw_rmse": float(np.sqrt(np.mean((raw - true) ** 2))),
-        "leave_one_out_rmse": float(np.sqrt(np.mean((held_out - true) ** 2))),
+        "line": asdict(line),
+        "raw_rmse": _rms(raw - true),
+        "leave_one_out_rmse": _rms(held_out - true),
         "raw": raw.tolist(),
         "true": true.tolist(),
         "leave_one_out": held_out.tolist(),
     }
+    if looks.size:
+        fit["looks"] = {name: values.tolist() for name, values in asdict(by_look).items()}
+    return fit
+
+
+def _rms(errors: Array) -> float:
+    return float(np.sqrt(np.mean(errors**2)))
+
+
+def _sample_error(fit: dict[str, Any], is_share: bool, values: Array) -> Array:
+    """The SD of one corrected sample at each of `values`, from the samples left out in turn."""
+    if not is_share:
+        return np.full(len(values), fit["leave_one_out_rmse"])
+    return share_sd(values, _rms(to_angle(fit["leave_one_out"]) - to_angle(fit["true"])))
+
+
+def _look_corrections(survey: Survey, fit: dict[str, Any], layer: str) -> Array | float:
+    if "looks" not in fit or survey.looks is None or survey.photos is None:
+        return 0.0
+    by_look = LookFit(**{name: np.array(values) for name, values in fit["looks"].items()})
+    corrections = survey.photos["image"].map(
+        pd.Series(by_look(survey.looks.to_numpy()), survey.looks.index)
+    )
+    if layer == "photos":
+        return np.asarray(corrections.fillna(0))
+    return onto_cells(
+        corrections, survey.photos, survey.cells, survey.summary["settings"]["cell_m"]
+    )
 
 
 def fit_calibration(survey: Survey, samples: Weighings, crs: str | None) -> dict[str, Any]:
@@ -143,9 +193,14 @@ def fit_calibration(survey: Survey, samples: Weighings, crs: str | None) -> dict
             f"{samples.table.path} measures {', '.join(samples.values)}, none of which this survey maps. Map the matching --measure first."
         )
     raw = _estimates_at(survey, samples, columns, crs)
-    is_paired = raw.notna() & samples.values[columns].notna()
+    is_paired = raw[columns].notna() & samples.values[columns].notna()
     fits = {
-        name: _fit(name, raw[name][paired].to_numpy(), samples.values[name][paired].to_numpy())
+        name: _fit(
+            name,
+            raw[name][paired].to_numpy(),
+            samples.values[name][paired].to_numpy(),
+            _looks_of(survey, name, raw["image"][paired]),
+        )
         for name, paired in is_paired.items()
         if paired.sum() >= LEAST_SAMPLES
     }
@@ -167,20 +222,26 @@ def fit_calibration(survey: Survey, samples: Weighings, crs: str | None) -> dict
     return earlier | {name: fit | heights[name] for name, fit in fits.items()}
 
 
-def _corrected(raw: gpd.GeoDataFrame, summary: dict[str, Any], is_photo: bool) -> gpd.GeoDataFrame:
+def _corrected(survey: Survey, layer: str) -> gpd.GeoDataFrame:
+    raw, summary = _raw(getattr(survey, layer)), survey.summary
     frame = raw.copy()
     fits = {name: fit for name, fit in summary["calibration"].items() if name in raw}
     for name, fit in fits.items():
-        line, count, error = Line(**fit["line"]), fit["samples"], fit["leave_one_out_rmse"]
-        model = ErrorModel(**summary["errors"].get(name, {"floor": 0}))
-        own_variance = (
-            raw[f"{name}_sd"] ** 2 - (model.site_share * model.total_sd(raw[name].to_numpy())) ** 2
-        ).clip(lower=0)
+        line, model = Line(**fit["line"]), ErrorModel(**summary["errors"].get(name, {"floor": 0}))
+        corrected = line(raw[name]) + _look_corrections(survey, fit, layer)
+        if name in _MASSES:  # ground that shows nothing has nothing on it, at any site
+            corrected = corrected.mask(raw["dm_total_kg_ha"] == 0, 0)
+        frame[name] = corrected.clip(quantity(name).low, quantity(name).high)
+        error = _sample_error(fit, model.is_share, frame[name].to_numpy())
+        site_sd = model.site_share * model_sd(model, raw, name)
+        own_variance = (raw[f"{name}_sd"] ** 2 - site_sd**2).clip(lower=0)
         # The site's bias is gone, and the line's own error, with Student's allowance, takes its place.
-        line_variance = error**2 / (count - 2) + (line.slope_sd * (raw[name] - line.raw_mean)) ** 2
-        frame[name] = line(raw[name]).clip(quantity(name).low, quantity(name).high)
+        line_variance = (
+            error**2 / (fit["samples"] - 2) + (line.slope_sd * (raw[name] - line.raw_mean)) ** 2
+        )
+        least = error**2 * (layer == "photos")
         frame[f"{name}_sd"] = (
-            line_variance + (line.slope**2 * own_variance).clip(lower=error**2 * is_photo)
+            line_variance + np.maximum(line.slope**2 * own_variance, least)
         ) ** 0.5
     if any(name in fits for name in _MASSES):
         _rebuild_masses(frame, raw, set(fits))
@@ -208,7 +269,9 @@ def _rebuild_masses(frame: gpd.GeoDataFrame, raw: gpd.GeoDataFrame, fitted: set[
         frame[part] = np.minimum(frame[part], frame[whole])
     frame[grass], frame[dead] = frame[green] - frame[clover], frame[total] - frame[green]
     for name in set(_MASSES) - fitted:
-        frame[f"{name}_sd"] = raw[f"{name}_sd"] * (frame[total] / raw[total]).clip(lower=1)
+        frame[f"{name}_sd"] = raw[f"{name}_sd"] * (frame[total] / raw[total].clip(lower=1e-9)).clip(
+            lower=1
+        )
 
 
 def apply_calibration(survey: Survey, calibration: dict[str, Any]) -> Survey:
@@ -216,9 +279,10 @@ def apply_calibration(survey: Survey, calibration: dict[str, Any]) -> Survey:
     for fit in calibration.values():
         if "cutting_height_cm" in fit:
             summary["cutting_height_cm"] = fit["cutting_height_cm"]
+    survey = replace(survey, summary=summary)
     layers = {
-        name: _corrected(_raw(frame), summary, is_photo=name == "photos")
+        name: _corrected(survey, name)
         for name in ("cells", "photos", "plots")
-        if (frame := getattr(survey, name)) is not None
+        if getattr(survey, name) is not None
     }
-    return with_totals(replace(survey, summary=summary, **layers))
+    return with_totals(replace(survey, **layers))

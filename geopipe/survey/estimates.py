@@ -6,38 +6,45 @@ import pandas as pd
 from geopipe.core.quantities import COUNTS
 from geopipe.core.types import Array
 from geopipe.measures.measure import Measure
+from geopipe.measures.withholding import COLUMN as WITHHELD
 from geopipe.survey.cells import KEY
 
 # The power of a photo's scale error by which each estimate is off.
-_SCALE_POWERS = {"plants_m2": 2, "weeds_m2": 2, "row_spacing_m": 1}
+_SCALE_POWERS = {"plants_m2": 2, "weeds_m2": 2, "docks_m2": 2, "row_spacing_m": 1}
 
 
 def value_columns(frame: pd.DataFrame) -> list[str]:
-    return [name for name in frame.columns if name not in COUNTS and not name.endswith("_sd")]
+    return [
+        name
+        for name in frame.columns
+        if name not in (*COUNTS, WITHHELD) and not name.endswith("_sd")
+    ]
 
 
-def site_sd(measure: Measure, column: str, values: Array, gsd_m: Array, scale_sd: Array) -> Array:
+def site_sd(
+    measure: Measure, column: str, estimates: pd.DataFrame, gsd_m: Array, scale_sd: Array
+) -> Array:
     """The error that no amount of averaging removes."""
     power = _SCALE_POWERS.get(column, int(column.startswith("dm_")))
-    model_sd = measure.errors(column, values, np.ones(len(values)), gsd_m)[0]
-    return np.asarray(np.hypot(model_sd, power * scale_sd * values))
+    model_sd = measure.errors(column, estimates, np.ones(len(estimates)), gsd_m)[0]
+    return np.asarray(np.hypot(model_sd, power * scale_sd * estimates[column].to_numpy(float)))
 
 
 def with_errors(
     measure: Measure, sums: pd.DataFrame, gsd_m: Array, scale_sd: Array
 ) -> pd.DataFrame:
-    """A measure's columns, each with its `_sd`, and `observed_m2`."""
+    """A measure's columns, each with its `_sd`, between `observed_m2` and why a row is `withheld`."""
     estimates = measure.estimate(sums)
     area_m2 = sums["observed_m2"].to_numpy()
     columns = {"observed_m2": area_m2}
     for name in estimates:
-        values = columns[name] = estimates[name].to_numpy(float)
+        columns[name] = estimates[name].to_numpy(float)
         if name not in COUNTS:
-            own_sd = measure.errors(name, values, area_m2, gsd_m)[1]
+            own_sd = measure.errors(name, estimates, area_m2, gsd_m)[1]
             columns[f"{name}_sd"] = np.hypot(
-                site_sd(measure, name, values, gsd_m, scale_sd), own_sd
+                site_sd(measure, name, estimates, gsd_m, scale_sd), own_sd
             )
-    return pd.DataFrame(columns, index=sums.index)
+    return pd.DataFrame(columns, index=sums.index).assign(**{WITHHELD: measure.withheld(sums)})
 
 
 def _sampling_sd(

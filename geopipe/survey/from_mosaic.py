@@ -10,6 +10,7 @@ import shapely
 
 from geopipe.core.grid import Grid
 from geopipe.inference.blocks import block_grid
+from geopipe.measures.docks import LABEL, Docks
 from geopipe.measures.stand import Stand
 from geopipe.survey.cells import KEY
 from geopipe.survey.estimates import from_blocks
@@ -61,6 +62,23 @@ def _add_plants(
     }
 
 
+def _add_docks(run: Observations, regions: Regions, totals: list[Totals], sink: LayerSink) -> None:
+    numbers = {block: number for number, block in enumerate(run.plan)}
+    found = [np.empty((0, 3))]
+    for block, grid, points in run.each("points"):
+        points_m = np.column_stack(grid.transform @ tuple(points[:, :2].astype(float).T))
+        for total in totals:
+            total.add_points(numbers[block], grid, ("docks",), points_m, np.ones((len(points), 1)))
+        found.append(np.column_stack([points_m, points[:, 2]]))
+    x, y, confidence = np.concatenate(found).T
+    docks = gpd.GeoDataFrame(
+        {"label": np.full(len(x), LABEL), "confidence": confidence.round(3)},
+        geometry=shapely.points(x, y),
+        crs=regions.fields.crs,
+    )
+    sink("plants", docks.clip(regions.fields).sort_index() if regions.has_boundary else docks)
+
+
 def _onto_nearest_cells(by_block: pd.DataFrame, regions: Regions) -> pd.DataFrame:
     """Sums at the imagery's very edge can spill over a cell line that its outline does not cross."""
     keys = by_block.index.to_frame(index=False)
@@ -88,10 +106,14 @@ def estimate_from_mosaic(run: Observations, regions: Regions, sink: LayerSink) -
             for total in totals:
                 total.add_squares(number, squares, measure.sums, sums)
     rows = _add_plants(run, measure, regions, totals, sink) if isinstance(measure, Stand) else None
+    counts: tuple[str, ...] = POINT_SUMS if rows else ()
+    if isinstance(measure, Docks):
+        counts = ("docks",)
+        _add_docks(run, regions, totals, sink)
     gsd_m = float(np.median([ortho.gsd_m for ortho in run.mosaic.orthos]))
     frames = []
     for total, area_m2 in zip(totals, areas_m2, strict=True):
-        by_block = total.by_block(measure.sums + (POINT_SUMS if rows else ()))
+        by_block = total.by_block(measure.sums + counts)
         if total is totals[0] and not regions.has_boundary:
             by_block = _onto_nearest_cells(by_block, regions)
         if rows:

@@ -10,17 +10,23 @@ import shapely
 
 from geopipe.core.geometry import polygon_parts
 from geopipe.core.overlaps import shared_areas_m2
+from geopipe.core.shares import evenness
 from geopipe.core.types import Array
 from geopipe.measures.measure import Measure
+from geopipe.measures.withholding import BARE
+from geopipe.measures.withholding import COLUMN as WITHHELD
 from geopipe.survey.cells import cell_centres
+from geopipe.survey.drift import drift
 from geopipe.survey.estimates import site_sd, value_columns
 from geopipe.survey.fields import GPS_SLACK_M, field_of_points
 from geopipe.survey.from_mosaic import Regions
 from geopipe.survey.survey import sources
+from geopipe.survey.withheld import around_photos
 
 _REACH_M = (50.0, 200.0)
 _EXPECTED_VARIATION = 0.3  # SD within a paddock over its mean, until the photos say otherwise
-_DENSITIES = {"plants": "plants_m2", "weeds": "weeds_m2"}
+_LEAST_EVENNESS = 0.02
+_DENSITIES = {"plants": "plants_m2", "weeds": "weeds_m2", "docks": "docks_m2"}
 
 
 def _nearest_m(points_m: Array, others_m: Array, rank: int = 1) -> Array:
@@ -57,15 +63,15 @@ class Samples:
     def __getitem__(self, chosen: Array) -> "Samples":
         return Samples(self.measure, self.photos[chosen], self.estimates[chosen])
 
-    def site_sd(self, column: str, values: Array) -> Array:
+    def site_sd(self, column: str, estimates: pd.DataFrame) -> Array:
         gsd_m, scale_sd = (
-            np.full(len(values), self.photos[name].fillna(0).median())
+            np.full(len(estimates), self.photos[name].fillna(0).median())
             for name in ("gsd_m", "scale_sd")
         )
-        return site_sd(self.measure, column, values, gsd_m, scale_sd)
+        return site_sd(self.measure, column, estimates, gsd_m, scale_sd)
 
     def own_sd(self, column: str) -> float:
-        shared = self.site_sd(column, self.estimates[column].to_numpy())
+        shared = self.site_sd(column, self.estimates)
         return float(
             np.sqrt((self.estimates[f"{column}_sd"] ** 2 - shared**2).clip(lower=0).mean())
         )
@@ -73,16 +79,14 @@ class Samples:
     def finished(self, frame: pd.DataFrame, observed_m2: Array) -> pd.DataFrame:
         """Add the site's error, the area seen and the plants on it."""
         for name in value_columns(self.estimates):
-            frame[f"{name}_sd"] = np.hypot(
-                frame[f"{name}_sd"], self.site_sd(name, frame[name].to_numpy())
-            )
+            frame[f"{name}_sd"] = np.hypot(frame[f"{name}_sd"], self.site_sd(name, frame))
         frame["observed_m2"] = observed_m2
         for count, density in _DENSITIES.items():
             if count in self.estimates:
                 frame[count] = (
                     (frame[density].clip(lower=0) * observed_m2).round().where(observed_m2 > 0)
                 )
-        return frame[list(self.estimates.columns)].copy()
+        return frame.reindex(columns=self.estimates.columns).astype({WITHHELD: object})
 
 
 def average(samples: Samples, homes: Array, regions: gpd.GeoDataFrame) -> pd.DataFrame:
@@ -111,22 +115,45 @@ def average(samples: Samples, homes: Array, regions: gpd.GeoDataFrame) -> pd.Dat
 
 
 def estimate_from_photos(
-    samples: Samples, regions: Regions, appearance: pd.DataFrame | None
+    samples: Samples,
+    regions: Regions,
+    appearance: pd.DataFrame | None,
+    aerial: pd.DataFrame | None = None,
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
-    """Every cell's estimate and `source`, and a report on the interpolation."""
+    """Every cell's estimate and `source`, and a report on the interpolation.
+
+    `aerial` is the same measure's cells from a coarser mosaic, whose pattern fills in between photos.
+    """
     cells = regions.cells
     samples = samples[samples.photos.geometry.notna().to_numpy()]
     homes = field_of_points(cells, samples.photos.centroid.to_numpy(), GPS_SLACK_M)
-    if (
-        regions.plots is not None or not (homes >= 0).any()
-    ):  # treatments differ from one plot to the next
+    samples, homes = samples[homes >= 0], homes[homes >= 0]
+    report: dict[str, Any] = {}
+    if regions.plots is not None or not len(homes):  # treatments differ from one plot to the next
         frame = average(samples, homes, cells)
-        return frame.assign(source=sources(np.isin(np.arange(len(cells)), homes))), {}
+        frame["source"] = sources(frame.iloc[:, 1].notna())
+    else:
+        frame, report = _interpolated(samples, homes, regions, appearance, aerial)
+    paddocks = cells.index.get_level_values("region").to_numpy()
+    reasons = around_photos(samples.estimates[WITHHELD], homes, paddocks).set_axis(cells.index)
+    # Bare ground still has its covers.
+    frame.loc[reasons.notna() & (reasons != BARE), frame.columns.drop("observed_m2")] = None
+    frame.loc[reasons == BARE, frame.columns[1:3]] = np.nan
+    return frame.assign(**{WITHHELD: reasons}), report
+
+
+def _interpolated(
+    samples: Samples,
+    homes: Array,
+    regions: Regions,
+    appearance: pd.DataFrame | None,
+    aerial: pd.DataFrame | None,
+) -> tuple[pd.DataFrame, dict[str, Any]]:
     # These take a second to import, which mapping a mosaic need not pay.
     from geopipe.survey.fusion import covariates_of, interpolate
     from geopipe.survey.kriging import Places
 
-    samples, homes = samples[homes >= 0], homes[homes >= 0]
+    cells = regions.cells
     targets = Places(cell_centres(cells), cells.index.get_level_values("region").to_numpy())
     places = Places(shapely.get_coordinates(samples.photos.centroid), targets.paddock[homes])
     covariates = None if appearance is None else covariates_of(appearance, targets)
@@ -141,20 +168,37 @@ def estimate_from_photos(
         if not known.any():
             continue
         values = samples.estimates.loc[known, columns].to_numpy()
-        near = np.flatnonzero(
-            _is_near(targets.apart, places[known].apart, max(reach_m(places.xy_m), regions.cell_m))
+        is_near = _is_near(
+            targets.apart, places[known].apart, max(reach_m(places.xy_m), regions.cell_m)
         )
+        pattern = np.zeros((len(cells), len(columns)))
+        if aerial is not None:
+            seen = aerial.reindex(columns=columns)
+            is_near |= seen[columns[0]].notna().to_numpy() & np.isin(
+                targets.paddock, places[known].paddock
+            )
+            pattern = drift(seen, targets.paddock, homes[known], values, samples.own_sd(columns[0]))
+        near = np.flatnonzero(is_near)
         expected_sd = np.hypot(
             [samples.own_sd(name) for name in columns], _EXPECTED_VARIATION * values.mean(axis=0)
         )
         helped = None if covariates is None else (covariates[homes[known]], covariates[near])
         result = interpolate(
-            places[known], values, expected_sd, targets[near], regions.cell_m, helped
+            places[known],
+            values - pattern[homes[known]],
+            expected_sd,
+            targets[near],
+            regions.cell_m,
+            helped,
         )
+        mean, sd = result.mean + pattern[near], result.sd
+        for index, name in enumerate(columns):
+            if samples.measure.is_share(name):
+                sd[:, index] *= _relative_share_sd(mean[:, index], values[:, index])
         frame.iloc[
             near,
             frame.columns.get_indexer(pd.Index([*columns, *(f"{name}_sd" for name in columns)])),
-        ] = np.hstack([result.mean, result.sd])
+        ] = np.hstack([mean, sd])
         report[columns[0]] = result.report
     observed_m2 = _area_under(
         samples.photos.geometry[samples.estimates["observed_m2"].notna()].to_numpy(), cells
@@ -162,6 +206,13 @@ def estimate_from_photos(
     is_measured = np.isin(np.arange(len(cells)), homes) | (observed_m2 > cells.area.to_numpy() / 2)
     source = sources(frame[names].notna().any(axis=1), ~is_measured)
     return samples.finished(frame, observed_m2).assign(source=source), report
+
+
+def _relative_share_sd(shares: Array, sampled: Array) -> Array:
+    """Kriging gives one SD for a layout of photos, but shares vary least near their bounds."""
+    return np.asarray(
+        np.sqrt((evenness(shares) + _LEAST_EVENNESS) / (evenness(sampled).mean() + _LEAST_EVENNESS))
+    )
 
 
 def _is_near(targets_m: Array, samples_m: Array, distance_m: float) -> Array:

@@ -18,6 +18,7 @@ from geopipe.imagery.quality import Verdict, judge_pixels, judge_tags
 from geopipe.inference.store import Store, file_stamps, fingerprint, pack
 from geopipe.inference.workers import Workers
 from geopipe.measures.choose import is_fine_enough
+from geopipe.measures.docks import Docks
 from geopipe.measures.measure import Measure, ModelMeasure
 from geopipe.measures.pictures import observe_picture
 from geopipe.measures.stand import Stand
@@ -30,11 +31,18 @@ _LEAST_SIDE_PX = 16
 _THUMBNAIL_SIDE_PX = 144
 
 
+def reader_of(photo: Photo, measure: Measure) -> Measure:
+    """The form of the measure that reads this photo."""
+    if photo.gsd_m is None or photo.size_m is None:
+        return measure
+    return measure.suited_to(photo.gsd_m, photo.size_m[0] * photo.size_m[1])
+
+
 def photo_size_px(photo: Photo, measure: Measure) -> tuple[int, int]:
     """The photo's width and height at the measure's GSD."""
     if not isinstance(measure, ModelMeasure) or photo.size_m is None:
         return photo.size_px
-    pixel_m = measure.tiling(0, sampled=False).pixel_m
+    pixel_m = reader_of(photo, measure).tiling(0, sampled=False).pixel_m
     return round(photo.size_m[0] / pixel_m), round(photo.size_m[1] / pixel_m)
 
 
@@ -85,8 +93,14 @@ class PhotoJob:
         found: dict[str, Any] = dict(zip(measure.sums, reading.means * area_m2, strict=True))
         if reading.classes is not None:
             arrays["classes"] = reading.classes
+        if reading.look is not None:
+            arrays["look"] = reading.look.astype(np.float32)
+        points = reading.points
+        own_px = points[:, :2] * photo.size_px / pixels.valid.shape[::-1]
+        if isinstance(measure, Docks):
+            arrays["docks"] = np.column_stack([own_px, points[:, 2:]])
+            found["docks"] = len(points)
         if isinstance(measure, Stand):
-            points = reading.points
             plants = count_photo(
                 points[:, :2] * tiling.pixel_m,
                 points[:, 3],
@@ -94,7 +108,6 @@ class PhotoJob:
                 tiling.pixel_m,
                 measure.crop,
             )
-            own_px = points[:, :2] * photo.size_px / pixels.valid.shape[::-1]
             arrays["plants"] = np.column_stack([own_px, points[:, 2], plants.is_crop])
             found |= {name: float(value) for name, value in plants.sums.items()} | {
                 "rows": plants.rows
@@ -105,7 +118,7 @@ class PhotoJob:
         verdicts = judge_tags(photo)
         reasons = {measure.name: unfit_reason(photo, measure) for measure in self.measures}
         sizes = [
-            (measure, photo_size_px(photo, measure))
+            (reader_of(photo, measure), photo_size_px(photo, measure))
             for measure in self.measures
             if not reasons[measure.name]
         ]
@@ -121,18 +134,15 @@ class PhotoJob:
                 verdicts.append(Verdict("corrupt or cut short", False))
             else:
                 keep = decode(self.frame_mask)[..., 1] if self.frame_mask else None
-                # Blur matters at the coarsest of the photo's and the models' pixels.
-                judged = as_pixels(
-                    picture,
-                    min(
-                        picture.shape[1::-1],
-                        *(_judged_size(measure, size) for measure, size in sizes),
-                    ),
-                    keep,
-                )
-                verdicts += judge_pixels(
-                    judged, any(isinstance(measure, ModelMeasure) for measure, _ in sizes)
-                )
+                # Blur matters at the finest model's pixels, or the photo's own if they are coarser.
+                detailed = [
+                    _judged_size(measure, size)
+                    for measure, size in sizes
+                    if isinstance(measure, ModelMeasure)
+                ]
+                whole = picture.shape[1::-1]
+                judged = as_pixels(picture, min(whole, max(detailed, default=whole)), keep)
+                verdicts += judge_pixels(judged, bool(detailed))
                 arrays["thumbnail"] = _thumbnail(judged.colour)
                 for measure, size in (
                     sizes if all(verdict.is_usable for verdict in verdicts) else ()
@@ -150,9 +160,7 @@ class PhotoJob:
         return pack(arrays | {"record": np.frombuffer(json.dumps(record).encode(), np.uint8)})
 
 
-def _judged_size(measure: Measure, size_px: tuple[int, int]) -> tuple[int, int]:
-    if not isinstance(measure, ModelMeasure):
-        return size_px
+def _judged_size(measure: ModelMeasure, size_px: tuple[int, int]) -> tuple[int, int]:
     finer = measure.model.card.gsd_m / measure.tiling(0, sampled=False).pixel_m
     return round(size_px[0] / finer), round(size_px[1] / finer)
 

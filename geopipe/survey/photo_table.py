@@ -13,8 +13,9 @@ from pyproj import CRS
 from geopipe.core.geodesy import WGS84, displace, transformer
 from geopipe.imagery.photo import Photo
 from geopipe.measures.measure import Measure
+from geopipe.measures.withholding import COLUMN as WITHHELD
 from geopipe.survey.estimates import with_errors
-from geopipe.survey.observe_photos import PhotoRecord
+from geopipe.survey.observe_photos import PhotoRecord, reader_of
 
 OK, FLAGGED, LEFT_OUT = "ok", "flagged", "left out"
 
@@ -55,6 +56,16 @@ def _rescaled(measure: Measure, sums: pd.DataFrame, scale: "pd.Series[float]") -
     )
 
 
+def readers(records: Sequence[PhotoRecord], measure: Measure) -> list[tuple[Measure, list[int]]]:
+    """Each form of the measure that ran, with its records by position. The busiest comes first."""
+    found: dict[object, tuple[Measure, list[int]]] = {}
+    for index, record in enumerate(records):
+        if measure.name in record.sums:
+            reader = reader_of(record.photo, measure)
+            found.setdefault(reader.identity, (reader, []))[1].append(index)
+    return sorted(found.values(), key=lambda pair: -len(pair[1]))
+
+
 def photo_estimates(
     records: Sequence[PhotoRecord],
     measures: Sequence[Measure],
@@ -91,27 +102,27 @@ def photo_estimates(
     photos = gpd.GeoDataFrame(rows, geometry=footprints, crs=crs or WGS84)
     estimates = {}
     for measure in measures:
-        found = {
-            index: record.sums[measure.name]
-            for index, record in enumerate(records)
-            if measure.name in record.sums
-        }
-        if found:
+        parts = []
+        for reader, indices in readers(records, measure):
+            found = {index: records[index].sums[measure.name] for index in indices}
             sums = pd.DataFrame.from_dict(found, orient="index").drop(
                 columns="rows", errors="ignore"
             )
-            sums = _rescaled(measure, sums, pd.Series(scales, dtype=float).fillna(1.0)[sums.index])
+            sums = _rescaled(reader, sums, pd.Series(scales, dtype=float).fillna(1.0)[sums.index])
             known = photos.loc[sums.index]
             frame = with_errors(
-                measure, sums, known["gsd_m"].fillna(0).to_numpy(), known["scale_sd"].to_numpy()
+                reader, sums, known["gsd_m"].fillna(0).to_numpy(), known["scale_sd"].to_numpy()
             )
-            frame["observed_m2"] = frame["observed_m2"].where(known["gsd_m"].notna())
-            estimates[measure.name] = frame.reindex(photos.index)
-            is_blank = photos.index.isin(frame.index[frame.iloc[:, 1].isna()])
+            parts.append(
+                frame.assign(observed_m2=frame["observed_m2"].where(known["gsd_m"].notna()))
+            )
+        if parts:
+            frame = estimates[measure.name] = pd.concat(parts).reindex(photos.index)
+            is_blank = frame[WITHHELD].notna()
             photos.loc[is_blank, "status"] = FLAGGED
-            reason = f"no {measure.name} estimate: bare ground, or not the kind of scene that the model knows"
+            reasons = f"no {measure.name} estimate: " + frame[WITHHELD].astype("string")
             photos["note"] = photos["note"].mask(
-                is_blank, (photos["note"].astype("string") + "; ").fillna("") + reason
+                is_blank, (photos["note"].astype("string") + "; ").fillna("") + reasons
             )
     return photos.drop(
         columns=[name for name in ("plot", "rows") if photos[name].isna().all()]

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from geopipe.core.quantities import estimate_columns
+from geopipe.core.shares import Z_90
 from geopipe.core.units import M2_PER_HA
 from geopipe.survey.survey import INTERPOLATED, MEASURED, Survey
 
-_Z_90 = 1.645
 _MOST_SCOUT_POINTS = 20
 
 
@@ -28,8 +28,8 @@ def _means(frame: pd.DataFrame, weights: "pd.Series[float]") -> dict[str, float 
 
 def _share_interval(hits: int, count: int) -> list[float]:
     """Wilson's 90% interval."""
-    middle = (hits + _Z_90**2 / 2) / (count + _Z_90**2)
-    half = _Z_90 * math.sqrt(hits * (count - hits) / count + _Z_90**2 / 4) / (count + _Z_90**2)
+    middle = (hits + Z_90**2 / 2) / (count + Z_90**2)
+    half = Z_90 * math.sqrt(hits * (count - hits) / count + Z_90**2 / 4) / (count + Z_90**2)
     return [max(middle - half, 0), min(middle + half, 1)]
 
 
@@ -42,7 +42,9 @@ def _ground_totals(cells: gpd.GeoDataFrame, reseed_below_m2: float | None) -> di
         "interpolated_ha": area_ha[cells["source"] == INTERPOLATED].sum(),
         "means": _means(cells, area_ha),
     }
-    totals |= {name: cells[name].sum() for name in ("plants", "weeds") if name in cells}
+    totals |= {
+        name: cells[name].sum(min_count=1) for name in ("plants", "weeds", "docks") if name in cells
+    }
     if "dm_total_kg_ha" in cells:
         totals["dm_total_kg"] = (cells["dm_total_kg_ha"] * area_ha).sum()
     if reseed_below_m2 and "plants_m2" in cells:

@@ -5,6 +5,7 @@ from typing import Any
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from geopipe.core.types import Array
@@ -22,6 +23,8 @@ class Survey:
     cells: gpd.GeoDataFrame | None = None
     photos: gpd.GeoDataFrame | None = None
     plots: gpd.GeoDataFrame | None = None
+    looks: pd.DataFrame | None = None
+    """The biomass model's embedding of each photo, by name, where the photos alone make the map."""
 
     @property
     def main_layer(self) -> gpd.GeoDataFrame:

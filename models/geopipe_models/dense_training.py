@@ -1,57 +1,39 @@
-"""Train a clover or stand network through a recipe's stages, and export it."""
+"""Train a clover, stand or dock network through a recipe's stages, and export it."""
 
-from collections.abc import Callable, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
+from functools import cache, cached_property, partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from torch import nn
 
-from geopipe.core.classes import UNLABELLED, Sward
 from geopipe.core.errors import GeopipeError
 from geopipe.core.types import Array
-from geopipe.inference.card import Card
+from geopipe.inference.card import Card, SecondReader
 from geopipe.inference.model import Model
 from geopipe_models import pseudo_labels
 from geopipe_models.example import Example
-from geopipe_models.export import read_weights, write_ranges, write_weights
+from geopipe_models.export import read_weights, write_ranges, write_second_reader, write_weights
+from geopipe_models.lessons.docks import DockLesson
+from geopipe_models.lessons.lesson import Draw, Label, Lesson
+from geopipe_models.lessons.stand import StandLesson
+from geopipe_models.lessons.swards import SwardLesson
 from geopipe_models.loop import fit
-from geopipe_models.network import DenseNetwork
-from geopipe_models.point_losses import PointPicture, plant_threshold, point_batch, point_loss
-from geopipe_models.recipe import Recipe, Stage
-from geopipe_models.simulated import simulated_key, simulated_pictures
-from geopipe_models.sward_losses import mask_batch, mask_loss, strange_batch
+from geopipe_models.network import DenseNetwork, PatchReader
+from geopipe_models.recipe import Recipe, Stage, load_recipe
+from geopipe_models.second_reader import reader_shares, train_reader
+from geopipe_models.simulated import Simulation
 from geopipe_models.workspace import Workspace, digest
 
-Batch = tuple[torch.Tensor, torch.Tensor]
-Draw = Callable[[np.random.Generator], Batch]
+Sources = Sequence[Sequence[Example]]
 
+_LESSONS: dict[str, type[Lesson]] = {
+    "clover": SwardLesson,
+    "stand": StandLesson,
+    "docks": DockLesson,
+}
 _RANGE_BATCHES = 6
-_WANTED_PRECISION = 0.8
-
-
-def _point_picture(example: Example, gsd_m: float) -> PointPicture:
-    assert example.points is not None
-    zoom = np.array(example.pixel_m) / gsd_m
-    points = example.points
-    return PointPicture(
-        example.pixels(gsd_m).colour,
-        points.xy_px * zoom,
-        points.is_crop,
-        points.width_px * zoom.mean(),
-    )
-
-
-def _labelled_pieces(rgb: Array, mask: Array) -> list[tuple[Array, Array]]:
-    """A few polygons on a large photo would otherwise hardly ever be drawn."""
-    if (mask != UNLABELLED).mean() > 0.5:
-        return [(rgb, mask)]
-    _, _, boxes, _ = cv2.connectedComponentsWithStats(
-        cv2.dilate((mask != UNLABELLED).view(np.uint8), np.ones((129, 129), np.uint8))
-    )
-    return [(rgb[y : y + h, x : x + w], mask[y : y + h, x : x + w]) for x, y, w, h, _ in boxes[1:]]
 
 
 class DenseTrainer:
@@ -62,107 +44,63 @@ class DenseTrainer:
             raise GeopipeError(
                 "The recipe needs a [card.architecture] with an encoder and decoder_channels."
             )
+        if card.second_reader and not recipe.simulator:
+            raise GeopipeError(
+                "A second reader learns from simulated swards. Add a [simulator] table."
+            )
         self._recipe, self._parent, self._space = recipe, parent, space
         self._architecture = card.architecture
         stride = 2 ** (card.architecture.depth - len(card.architecture.decoder_channels))
         self.card = card.model_copy(
             update={"output_stride": stride, "size_multiple_px": 2**card.architecture.depth}
         )
-        self._simulated = (
-            simulated_pictures(recipe.simulator, card, recipe.seed, space)
-            if recipe.simulator
-            else []
+        self._simulation = (
+            None
+            if recipe.simulator is None
+            else Simulation(recipe.simulator, card.gsd_m, recipe.seed, space)
         )
-        self._swards = [
-            (picture["rgb"], picture["mask"]) for picture in self._simulated if "mask" in picture
-        ]
-        self._teacher = cache(
-            partial(pseudo_labels.Teacher, simulated=self._swards, seed=recipe.seed)
+        self._lesson = _LESSONS[card.task](self.card, self._simulation)
+        self._reader = cache(self._train_reader)
+        self._labeller = cache(self._load_labeller)
+
+    def _train_reader(self, settings: SecondReader) -> PatchReader:
+        assert self._simulation is not None
+        recipe, swards = self._recipe, self._simulation.swards()
+        return train_reader(
+            settings, swards, recipe.sharpening, recipe.seed, recipe.pretrained, self._space
         )
 
-    def _masked(
-        self, example: Example, stage: Stage, network: nn.Module, key: str
-    ) -> list[tuple[Array, Array]]:
-        pixels = example.pixels(self.card.gsd_m)
-        rgb = pixels.colour
-        if example.read_mask:
-            mask = cv2.resize(
-                example.read_mask(), rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT
+    def _load_labeller(self, path: Path) -> "DenseTrainer":
+        recipe = load_recipe(path)
+        if recipe.start_from or recipe.stages[0].data:
+            raise GeopipeError(
+                f"{path} cannot label photos for folds that must not have seen them. Its first stage must use only the simulator."
             )
-            return _labelled_pieces(rgb, np.where(pixels.valid, mask, np.uint8(UNLABELLED)))
+        return DenseTrainer(recipe, Card.checked(recipe.card, str(path)), None, self._space)
+
+    @cached_property
+    def _first_stage_label(self) -> Label:
+        network, _, key = self._fit([[]])
+        return partial(self._label, network, self.card.second_reader, key)
+
+    def _label(
+        self, network: nn.Module, reader: SecondReader | None, key: str, example: Example
+    ) -> Array:
+        rgb = example.pixels(self.card.gsd_m).colour
 
         def label() -> dict[str, Array]:
-            taught = self._teacher(stage.teacher).shares(rgb) if stage.teacher else None
-            return {
-                "shares": pseudo_labels.blend(
-                    rgb, pseudo_labels.network_shares(network, rgb), taught
-                ).astype(np.float16)
-            }
+            own = pseudo_labels.network_shares(network, rgb, self._recipe.sharpening)
+            taught = (reader_shares(self._reader(reader), rgb), reader.weight) if reader else None
+            return {"shares": pseudo_labels.blend(rgb, own, taught).astype(np.float16)}
 
-        shares = (
-            self._space.remember("labels", digest(key, stage.teacher, rgb), label)["shares"].astype(
-                np.float32
-            )
-            + 1e-6
-        )
-        if "clover_fraction" in example.weighed:
-            shares = pseudo_labels.agree_with_weight(
-                shares, example.weighed["clover_fraction"], stage.weighed_slack
-            )
-        return [(rgb, pseudo_labels.draw_mask(np.random.default_rng(self._recipe.seed), shares))]
+        name = digest(key, reader and reader.model_dump(), self._recipe.sharpening, rgb)
+        return self._space.remember("labels", name, label)["shares"].astype(np.float32)
 
-    def _draws(
-        self, stage: Stage, sources: Sequence[Sequence[Example]], network: nn.Module, key: str
-    ) -> tuple[list[Draw], str]:
-        """How to draw each part of a batch, and a digest of the real pictures among them."""
-        counts = [stage.simulated_per_step, *(source.per_step for source in stage.data)]
-        if self.card.task == "stand":
-            counted = [
-                [_point_picture(example, self.card.gsd_m) for example in examples]
-                for examples in sources
-            ]
-            pools = [[PointPicture(**picture) for picture in self._simulated], *counted]
-            draws: list[Draw] = [
-                partial(
-                    point_batch,
-                    pictures=pool,
-                    count=count,
-                    stage=stage,
-                    stride=self.card.output_stride,
-                )
-                for pool, count in zip(pools, counts, strict=True)
-                if count
-            ]
-            return draws, digest(
-                *(
-                    array
-                    for pool in counted
-                    for each in pool
-                    for array in (each.rgb, each.centres_px, each.is_crop)
-                )
-            )
-        masked: list[list[tuple[Array, Array]]] = []
-        for examples in sources:
-            masked.append([])
-            for done, example in enumerate(examples, start=1):
-                masked[-1] += self._masked(example, stage, network, key)
-                self._space.progress("Labelling", done, len(examples))
-        draws = [
-            partial(mask_batch, pictures=pool, count=count, side_px=stage.crop_px)
-            for pool, count in zip([self._swards, *masked], counts, strict=True)
-            if count
-        ]
-        if stage.strange_per_step:
-            swards = [rgb for pool in (self._swards[:200], *masked) for rgb, _ in pool]
-            draws.append(
-                partial(
-                    strange_batch,
-                    swards=swards,
-                    count=stage.strange_per_step,
-                    side_px=stage.crop_px,
-                )
-            )
-        return draws, digest(*(array for pool in masked for pair in pool for array in pair))
+    def _label_for(self, stage: Stage, network: nn.Module, key: str) -> Label:
+        if stage.labeller:
+            return self._labeller(stage.labeller)._first_stage_label
+        reader = SecondReader(encoder=stage.teacher) if stage.teacher else self.card.second_reader
+        return partial(self._label, network, reader, key)
 
     def _network(self, stage: Stage, earlier: nn.Module | None) -> DenseNetwork:
         torch.manual_seed(self._recipe.seed)
@@ -181,25 +119,26 @@ class DenseTrainer:
         pictures, targets = (
             torch.cat(parts) for parts in zip(*(draw(rng) for draw in draws), strict=True)
         )
-        return (point_loss if self.card.task == "stand" else mask_loss)(network(pictures), targets)
+        return self._lesson.loss(network(pictures), targets)
 
-    def train(self, examples: Sequence[Sequence[Sequence[Example]]], folder: Path) -> Card:
-        """`examples` is by stage, then by source. Writes the weights, and returns their card."""
+    def _fit(self, examples: Sequence[Sources]) -> tuple[DenseNetwork, list[Draw], str]:
+        """As many stages as there are examples for. Returns the last one's draws and key too."""
         recipe = self._recipe
-        origin = self._parent.sha256 if self._parent else recipe.pretrained
         key = digest(
-            origin,
+            self._parent.sha256 if self._parent else recipe.pretrained,
             self._architecture.model_dump(),
-            simulated_key(recipe.simulator, self.card, recipe.seed),
-            len(self._simulated),
+            recipe.simulator and recipe.simulator.model_dump(mode="json"),
+            self.card.task,
+            self.card.gsd_m,
+            recipe.seed,
         )
         network = None
-        for stage, sources in zip(recipe.stages, examples, strict=True):
+        for stage, sources in zip(recipe.stages, examples, strict=False):
             network = self._network(stage, network)
-            draws, real = self._draws(stage, sources, network, key)
+            draws, real = self._lesson.draws(stage, sources, self._label_for(stage, network, key))
             key = digest(
                 key,
-                stage.model_dump(mode="json"),
+                stage.model_dump(mode="json", exclude={"labeller"}),
                 real,
                 network.unet.segmentation_head[0].out_channels,
             )
@@ -212,47 +151,21 @@ class DenseTrainer:
                 self._space.progress,
             )
         assert network is not None
+        return network, draws, key
+
+    def train(self, examples: Sequence[Sources], folder: Path) -> Card:
+        """`examples` is by stage, then by source. Writes the weights, and returns their card."""
+        network, draws, _ = self._fit(examples)
+        network.sharpen(self._recipe.sharpening)
         batches = [
-            draw(np.random.default_rng([recipe.seed, index, 1]))
+            draw(np.random.default_rng([self._recipe.seed, index, 1]))
             for index in range(_RANGE_BATCHES)
             for draw in draws
         ]
         pictures = torch.cat([pictures for pictures, _ in batches]).cpu()
         write_weights(network, self.card, folder)
         write_ranges(folder, self.card, list((pictures.permute(0, 2, 3, 1) * 255).round().numpy()))
-        if self.card.task == "stand" and self._parent:
-            # Widths drift without labels, and the tuned heat map no longer needs them.
-            found = {"plant": plant_threshold(network, draws[-1]), "radius_per_width": 0.0}
-            return self.card.model_copy(update={"thresholds": self.card.thresholds | found})
-        if self.card.task == "stand" or self.card.thresholds:
-            return self.card
-        return self.card.model_copy(
-            update={"thresholds": _thresholds(network, draws[0], self.card)}
-        )
-
-
-def _thresholds(network: nn.Module, draw: Draw, card: Card) -> dict[str, float]:
-    """For each class, the least confidence above which four calls in five are right."""
-    pictures, masks = (
-        torch.cat(parts).cpu()
-        for parts in zip(
-            *(draw(np.random.default_rng([index, 2])) for index in range(20)), strict=True
-        )
-    )
-    with torch.no_grad():
-        confidence, called = torch.cat(
-            [network(part).softmax(dim=1) for part in torch.split(pictures, 8)]
-        ).max(dim=1)
-    truth = masks[:, :: card.output_stride, :: card.output_stride]
-    thresholds = {}
-    for label in Sward:
-        is_called = (called == label) & (truth != UNLABELLED)
-        levels = np.arange(0.5, 0.91, 0.05).round(2).tolist()
-        is_enough = (
-            (truth[is_called & (confidence >= level)] == label).float().mean() >= _WANTED_PRECISION
-            for level in levels
-        )
-        thresholds[label.name.lower()] = next(
-            (level for level, enough in zip(levels, is_enough, strict=True) if enough), levels[-1]
-        )
-    return thresholds
+        if reader := self.card.second_reader:
+            write_second_reader(self._reader(reader), reader.window_px, folder)
+        found = self._lesson.thresholds(network, draws, is_tuned=self._parent is not None)
+        return self.card.model_copy(update={"thresholds": self.card.thresholds | found})

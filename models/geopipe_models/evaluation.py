@@ -10,7 +10,7 @@ from geopipe.core.errors import GeopipeError
 from geopipe.core.types import Progress
 from geopipe.inference.engine import Device
 from geopipe.inference.model import Model
-from geopipe.measures.choose import measure_for
+from geopipe.measures.choose import measure_for, shipped_measure
 from geopipe.measures.crops import Crop, load_crop
 from geopipe_models.example import Example
 from geopipe_models.predict import Prediction, predict
@@ -24,6 +24,8 @@ class Scoring:
     radius_m: float = 0.025
     degraded_m: float | None = None
     use_readings: bool = False
+    is_shipped_task: bool = False
+    """Whether the model stands for `--measure`, which picks a network to suit each picture."""
 
 
 def chosen(examples: Sequence[Example], only: str | None, skip: str | None) -> list[Example]:
@@ -46,7 +48,12 @@ def chosen(examples: Sequence[Example], only: str | None, skip: str | None) -> l
 def predict_with(
     model: Model, examples: Sequence[Example], progress: Progress, scoring: Scoring
 ) -> list[Prediction]:
-    measure = measure_for(model, scoring.device, scoring.crop or load_crop("other"))
+    device, crop = scoring.device, scoring.crop or load_crop("other")
+    measure = (
+        shipped_measure(model.card.task, device, crop)
+        if scoring.is_shipped_task
+        else measure_for(model, device, crop)
+    )
     return predict(measure, examples, progress, scoring.degraded_m, scoring.use_readings)
 
 

@@ -4,10 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from geopipe.core.errors import GeopipeError
 from geopipe.core.types import Array
 from geopipe.imagery.photo import as_pixels, decode, describe_photo, rescale
 from geopipe.imagery.pixels import Pixels
+
+OUTLINE_PER_BOX = 0.9
+"""A boxed plant is taken to cover an ellipse of this share of its box's sides."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +21,13 @@ class Points:
     is_crop: Array
     width_px: Array
     """Zero where it is not known."""
+    box_px: Array | None = None
+    """The width and height of each plant's box, where there are boxes."""
+
+    def boxes_px(self, usual_px: float) -> Array:
+        """Width and height, with `usual_px` for a plant that has only a point."""
+        known = np.zeros((len(self.xy_px), 2)) if self.box_px is None else self.box_px
+        return np.where(known > 0, known, usual_px)
 
 
 @dataclass(frozen=True)

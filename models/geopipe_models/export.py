@@ -17,18 +17,21 @@ from geopipe.core.types import Array
 from geopipe.inference.card import Card
 from geopipe.inference.cpu import read_graph
 from geopipe.inference.int8 import measure_ranges
-from geopipe.inference.model import CARD_FILE, RANGES_FILE, WEIGHTS_FILE
+from geopipe.inference.model import CARD_FILE, RANGES_FILE, SECOND_FILE, WEIGHTS_FILE
 from geopipe.inference.rewriting import fold_doublings
 
 _PREFIX = "network."
 _HALF = ".fp16"
+_LARGE_MATRIX = 100_000
 
 
 class _Finished(nn.Module):
     def __init__(self, network: nn.Module, task: str) -> None:
         super().__init__()
         self.network = network
-        self.finish = {"clover": nn.Softmax(dim=1), "stand": nn.Sigmoid()}.get(task, nn.Identity())
+        self.finish = {"clover": nn.Softmax(dim=1), "biomass": nn.Identity()}.get(
+            task, nn.Sigmoid()
+        )
 
     def forward(self, rgb: torch.Tensor) -> torch.Tensor:
         output: torch.Tensor = self.finish(self.network(rgb))
@@ -91,6 +94,30 @@ def _halve(model: onnx.ModelProto) -> None:
             model.graph.node.insert(
                 0, onnx.helper.make_node("Cast", [name + _HALF], [name], to=onnx.TensorProto.FLOAT)
             )
+
+
+def _quarter(model: onnx.ModelProto) -> None:
+    """Large matrices become bytes, with a scale for each row. A frozen transformer hardly notices."""
+    for tensor in list(model.graph.initializer):
+        if len(tensor.dims) == 2 and np.prod(tensor.dims) > _LARGE_MATRIX:
+            name, values = tensor.name, numpy_helper.to_array(tensor)
+            step = np.abs(values).max(axis=1, keepdims=True).clip(1e-12) / 127
+            whole = np.round(values / step).astype(np.int8)
+            tensor.CopyFrom(numpy_helper.from_array(whole, f"{name}.int8"))
+            model.graph.initializer.append(numpy_helper.from_array(step, f"{name}.step"))
+            for node in (
+                onnx.helper.make_node("Mul", [f"{name}.whole", f"{name}.step"], [name]),
+                onnx.helper.make_node(
+                    "Cast", [f"{name}.int8"], [f"{name}.whole"], to=onnx.TensorProto.FLOAT
+                ),
+            ):
+                model.graph.node.insert(0, node)
+
+
+def write_second_reader(reader: nn.Module, window_px: int, folder: Path) -> None:
+    model = to_onnx(_Finished(reader, "clover"), (window_px, window_px), None)
+    _quarter(model)
+    onnx.save(model, folder / SECOND_FILE)
 
 
 def write_weights(network: nn.Module, card: Card, folder: Path) -> None:

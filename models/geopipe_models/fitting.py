@@ -1,15 +1,19 @@
 """The few numbers in a card that are fitted on weighed photos."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from scipy.optimize import least_squares, minimize
 
+from geopipe.core.shares import RIGHT_ANGLE, Z_90, evenness, to_angle
 from geopipe.core.types import Array
 from geopipe.inference.card import ErrorModel, MassCurve
-from geopipe_models.scores import CSIRO_WEIGHTS, Z_90
+from geopipe.measures.measure import DISAGREEMENT, model_sd
+from geopipe_models.scores import CSIRO_WEIGHTS
 
 _LEAST_PHOTOS = 10
-_LEAST_SITE_SHARE = 0.5
+_LEAST_WIDENING = 0.3  # a few dozen photos cannot show that disagreement does not matter
 _OTHER_COVERS = ("grass_cover", "weed_cover", "soil_cover")
 
 
@@ -26,29 +30,62 @@ def fit_mass_curve(cover_share: Array, clover_fraction: Array, prior: float) -> 
     return MassCurve(intercept=round(intercept, 3), slope=round(slope, 3))
 
 
-def _fit_error(estimates: Array, errors: Array, groups: Array) -> ErrorModel:
-    """Its shape is by Laplace likelihood, and its size such that 90% of the errors fall inside."""
-    roots, size = np.sqrt(estimates / (estimates.mean() + 1e-9)), np.abs(errors).mean() + 1e-9
+def _scaled(
+    error: ErrorModel, standard: Array, groups: Array, least_site_share: float
+) -> ErrorModel:
+    """Sized so that 90% of the errors fall inside. `standard` holds them in units of `error`."""
+    factor = np.quantile(np.abs(standard), min(0.9 * (1 + 1 / len(standard)), 1)) / Z_90
+    within = pd.Series(standard).groupby(groups).var().mean()
+    shared = np.nan_to_num(1 - within / (np.mean(standard**2) + 1e-12), nan=1)
+    values = error.widened(factor).model_dump() | {
+        "site_share": np.sqrt(np.clip(shared, least_site_share**2, 1)).round(2)
+    }
+    return ErrorModel(
+        **{
+            name: value if isinstance(value, bool) else round(value, 4)
+            for name, value in values.items()
+        }
+    )
 
+
+def _laplace_terms(
+    errors: Array, spread_of: Callable[[Array], Array], bounds: list[tuple[float, float]]
+) -> Array:
     def cost(terms: Array) -> float:
-        spread = size * (terms[0] + terms[1] * roots)
+        spread = spread_of(terms)
         return float(np.sum(np.log(spread) + np.abs(errors) / spread))
 
-    floor, slope = size * minimize(cost, (0.5, 0.5), bounds=((0.05, 5), (0, 5))).x
-    standard = errors / (floor + slope * roots)
-    factor = np.quantile(np.abs(standard), min(0.9 * (1 + 1 / len(errors)), 1)) / Z_90
-    within = pd.Series(standard).groupby(groups).var().mean()
-    site_share = np.sqrt(
-        np.clip(np.nan_to_num(1 - within / np.mean(standard**2), nan=1), _LEAST_SITE_SHARE**2, 1)
-    )
-    return ErrorModel(
-        floor=round(factor * floor, 4),
-        slope=round(factor * slope / np.sqrt(estimates.mean() + 1e-9), 4),
-        site_share=round(site_share, 2),
-    )
+    return np.asarray(minimize(cost, np.mean(bounds, axis=1) / 4, bounds=bounds).x)
 
 
-def fit_errors(table: pd.DataFrame) -> dict[str, ErrorModel]:
+def _fit_mass_error(estimates: Array, true: Array) -> tuple[ErrorModel, Array]:
+    errors, usual = estimates - true, estimates.mean() + 1e-9
+    size = np.abs(errors).mean() + 1e-9
+
+    def spread_of(terms: Array) -> Array:
+        return np.asarray(size * (terms[0] + terms[1] * np.sqrt(estimates / usual)))
+
+    terms = _laplace_terms(errors, spread_of, [(0.05, 5), (0, 5)])
+    error = ErrorModel(floor=size * terms[0], slope=size * terms[1] / np.sqrt(usual))
+    return error, errors / spread_of(terms)
+
+
+def _fit_share_error(
+    estimates: Array, true: Array, disagreement: Array
+) -> tuple[ErrorModel, Array]:
+    errors = to_angle(estimates) - to_angle(true)
+
+    def spread_of(terms: Array) -> Array:
+        usual = terms[0] + terms[1] * np.sqrt(evenness(estimates))
+        return np.asarray(np.hypot(usual, terms[2] * RIGHT_ANGLE * disagreement))
+
+    terms = _laplace_terms(errors, spread_of, [(0.03, 1), (0, 1), (_LEAST_WIDENING, 2)])
+    widening = terms[2] if disagreement.any() else 0
+    error = ErrorModel(floor=terms[0], slope=terms[1], is_share=True, per_disagreement=widening)
+    return error, errors / spread_of(terms)
+
+
+def fit_errors(table: pd.DataFrame, least_site_share: float) -> dict[str, ErrorModel]:
     """From predictions on trips that the model had not seen."""
     errors = {}
     for column in ("clover_fraction", *CSIRO_WEIGHTS):
@@ -56,15 +93,17 @@ def fit_errors(table: pd.DataFrame) -> dict[str, ErrorModel]:
             rows = table.dropna(subset=[column, f"{column}_true"])
             rows = rows[~rows["is_lucerne"]] if column == "clover_fraction" else rows
             if len(rows) >= _LEAST_PHOTOS:
-                estimates = rows[column].to_numpy()
-                errors[column] = _fit_error(
-                    estimates,
-                    estimates - rows[f"{column}_true"].to_numpy(),
-                    rows["group"].to_numpy(),
+                pair = rows[column].to_numpy(float), rows[f"{column}_true"].to_numpy(float)
+                disagreement = np.zeros(len(rows)) + np.asarray(rows.get(DISAGREEMENT, 0.0), float)
+                fitted = (
+                    _fit_share_error(*pair, disagreement)
+                    if column == "clover_fraction"
+                    else _fit_mass_error(*pair)
                 )
+                errors[column] = _scaled(*fitted, rows["group"].to_numpy(), least_site_share)
     if (share := errors.get("clover_fraction")) is not None:
         # There are no real masks to measure the covers' errors on, so they borrow the share's.
-        typical = round(float(np.nanmedian(share.total_sd(table["clover_fraction"].to_numpy()))), 4)
+        typical = round(float(np.nanmedian(model_sd(share, table, "clover_fraction"))), 4)
         errors |= dict.fromkeys(
             _OTHER_COVERS, ErrorModel(floor=typical, site_share=share.site_share)
         )
@@ -77,6 +116,6 @@ def with_held_out_sd(table: pd.DataFrame) -> pd.DataFrame:
     table = table.copy()
     for fold in table["fold"].unique():
         own = table["fold"] == fold
-        for column, error in fit_errors(table[~own]).items():
-            table.loc[own, f"{column}_sd"] = error.total_sd(table.loc[own, column].to_numpy())
+        for column, error in fit_errors(table[~own], 0).items():
+            table.loc[own, f"{column}_sd"] = model_sd(error, table[own], column)
     return table

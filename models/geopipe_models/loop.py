@@ -24,6 +24,13 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def short_floats() -> torch.autocast:
+    """bfloat16 where the hardware has it, which is up to twice as fast."""
+    kind = best_device().type
+    has_it = torch.cuda.is_bf16_supported if kind == "cuda" else torch.cpu._is_avx512_bf16_supported
+    return torch.autocast(kind, torch.bfloat16, enabled=has_it())
+
+
 def _save(path: Path, network: nn.Module, optimiser: torch.optim.Optimizer, step: int) -> None:
     tensors = {f"network/{name}": value for name, value in network.state_dict().items()}
     for index, state in optimiser.state_dict()["state"].items():
@@ -78,7 +85,9 @@ def fit(
             decay = min(done / _WARM_UP_SHARE, 1) * (1 + math.cos(math.pi * done)) / 2
             optimiser.param_groups[0]["lr"] = stage.learning_rate * decay
             optimiser.zero_grad()
-            step_loss(network, np.random.default_rng([seed, step])).backward()  # type: ignore[no-untyped-call]
+            with short_floats():
+                loss = step_loss(network, np.random.default_rng([seed, step]))
+            loss.backward()  # type: ignore[no-untyped-call]
             nn.utils.clip_grad_norm_(network.parameters(), 2.0)
             optimiser.step()
             if time.monotonic() - saved_at > _CHECKPOINT_EVERY_S or step + 1 == stage.steps:

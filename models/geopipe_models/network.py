@@ -49,6 +49,22 @@ class Embedder(_Normalising):
         return tokens.permute(0, 2, 3, 1)
 
 
+class PatchReader(nn.Module):
+    """Class logits for each patch of a window, from a frozen transformer and a small head."""
+
+    def __init__(self, embedder: Embedder, head: nn.Module) -> None:
+        super().__init__()
+        self.embedder, self.head = embedder, head
+
+    def forward(self, rgb: torch.Tensor) -> torch.Tensor:
+        logits: torch.Tensor = self.head(self.embedder.patches(rgb))
+        return logits.permute(0, 3, 1, 2)
+
+
+def _published_weights(encoder: str) -> str | bool:
+    return encoder.startswith("tu-") or "imagenet"
+
+
 class DenseNetwork(_Normalising):
     """A U-Net without its last, finest stages, which cost much and add little to a share."""
 
@@ -59,17 +75,24 @@ class DenseNetwork(_Normalising):
         self.unet = smp.Unet(
             architecture.encoder,
             encoder_depth=architecture.depth,
-            encoder_weights="imagenet" if pretrained else None,
+            encoder_weights=_published_weights(architecture.encoder) if pretrained else None,
             decoder_channels=widths + widths[-1:] * unused,
             classes=outputs,
             **{"strict_img_size": False} if "swin" in architecture.encoder else {},
         )
         self.unet.decoder.blocks = self.unet.decoder.blocks[: len(widths)]
+        for stage, count in enumerate(architecture.blocks, start=1):
+            del getattr(self.unet.encoder.model, f"layer{stage}")[count:]
 
     def forward(self, rgb: torch.Tensor) -> torch.Tensor:
         features = self.unet.encoder(self.normalised(rgb))
         logits: torch.Tensor = self.unet.segmentation_head(self.unet.decoder(features))
-        return logits
+        return logits.float()
+
+    @torch.no_grad()
+    def sharpen(self, factor: float) -> None:
+        for parameter in self.unet.segmentation_head.parameters():
+            parameter.mul_(factor)
 
     def take_weights(self, weights: Mapping[str, torch.Tensor]) -> None:
         """Load trained weights. An output that they lack starts out as very unlikely."""

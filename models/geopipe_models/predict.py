@@ -12,6 +12,7 @@ from geopipe.core.classes import UNLABELLED, Sward
 from geopipe.core.types import Array, Progress
 from geopipe.inference.workers import in_order
 from geopipe.measures.clover import Clover
+from geopipe.measures.docks import Docks
 from geopipe.measures.measure import ModelMeasure
 from geopipe.measures.pictures import observe_picture
 from geopipe.measures.stand import Stand
@@ -30,6 +31,7 @@ class Prediction:
     """Pixels by true class and class called."""
     plants_m: Array | None = None
     is_crop: Array | None = None
+    docks_m: Array | None = None
 
 
 def _confusion(example: Example, called: Array | None) -> Array | None:
@@ -48,6 +50,9 @@ def _confusion(example: Example, called: Array | None) -> Array | None:
 def _predict(
     measure: ModelMeasure, degraded_m: float | None, use_readings: bool, example: Example
 ) -> Prediction:
+    gsd_m = max(degraded_m or 0, float(np.mean(example.pixel_m)))
+    photo_m2 = float(np.prod(example.read().shape[:2]) * np.prod(example.pixel_m))
+    measure = measure.suited_to(gsd_m, photo_m2)
     tiling = measure.tiling(0, sampled=False)
     pixels = example.pixels(tiling.pixel_m, degraded_m)
     area_m2 = pixels.valid.size * tiling.pixel_m**2
@@ -65,14 +70,14 @@ def _predict(
         )
         return Prediction(example, area_m2, {}, plants_m=plants_m, is_crop=plants.is_crop)
     sums = pd.DataFrame([reading.means * area_m2], columns=list(measure.sums))
-    gsd_m = np.array([degraded_m or max(example.pixel_m)])
-    estimates = with_errors(measure, sums, gsd_m, np.zeros(1))
-    is_withheld = bool(estimates.iloc[0].isna().any())
-    if is_withheld and isinstance(
-        measure, Clover
-    ):  # dropping the hardest photos would flatter the score
-        estimates = with_errors(replace(measure, withholds=False), sums, gsd_m, np.zeros(1))
-    estimates["withheld"] = is_withheld
+    if isinstance(measure, Docks):
+        found_m = reading.points[:, :2] * tiling.pixel_m
+        cover = {"dock_cover": float(sums["dock"].iloc[0] / area_m2)}
+        return Prediction(example, area_m2, cover, docks_m=found_m)
+    if isinstance(measure, Clover):  # dropping the hardest photos would flatter the score
+        measure = replace(measure, withholds=False)
+    estimates = with_errors(measure, sums, np.array([gsd_m]), np.zeros(1))
+    estimates["withheld"] = estimates["withheld"].notna()
     return Prediction(
         example,
         area_m2,

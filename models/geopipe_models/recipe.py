@@ -13,6 +13,10 @@ TUNING = Path(__file__).parent / "tuning"
 class Simulator(Settings):
     pictures: int = Field(gt=0, le=100_000)
     side_px: int = Field(256, ge=64, le=1024)
+    gsd_mm: float | None = Field(None, gt=0)
+    """Draw swards at this pixel size, and average them down to the model's."""
+    stands: int = Field(0, ge=0, le=100_000)
+    """Pictures of sown crops, which a clover model learns to withhold."""
     cutouts: tuple[Path, ...] = ()
     cutout_share: float = Field(0.4, ge=0, le=1)
     soil: Path | None = None
@@ -27,6 +31,8 @@ class Source(Settings):
     hold_out: str | None = None
     """A regular expression for names that are never trained on."""
     unlabelled: bool = False
+    shows: Literal["grass", "crop", "no docks"] | None = None
+    """What holds for all of a folder. `grass` has no clover, and its points are broad-leaved weeds."""
 
 
 class Stage(Settings):
@@ -44,6 +50,14 @@ class Stage(Settings):
     """The least spread of a plant's peak in the heat map."""
     teacher: str | None = None
     """A timm vision transformer that helps to label photos which have no masks."""
+    labeller: Path | None = None
+    """Or a clover recipe, beside this one, whose first stage and second reader label them."""
+    coarsest: float = Field(4.0, gt=1.2)
+    """Some pictures are blurred as if their pixels were up to this many times the model's."""
+    collage: float = Field(0.0, ge=0, le=1)
+    """The share of pictures into which patches of another are pasted."""
+    stitched: float = Field(0.0, ge=0, le=1)
+    """The share of pictures that are smeared and compressed as orthomosaics are."""
     weighed_slack: float = Field(1.0, ge=1)
     """The factor in odds by which clover's share of cover may differ from its share of mass."""
 
@@ -61,6 +75,10 @@ class Recipe(Settings):
     """Ship the mean of the folds' networks, which is steadier than one more trained on all."""
     mass_curve_prior: float = Field(0.5, ge=0)
     """How firmly the curve from cover to mass is held to the identity."""
+    least_site_share: float = Field(0.5, ge=0, le=1)
+    """The least part of the fitted error that a whole site is taken to share."""
+    sharpening: float = Field(1.0, gt=0)
+    """A factor on a clover model's logits, which keeps faint doubts from adding up to clover."""
     embedded: Path | None = None
     """More quadrats for a biomass model, as embeddings from the same encoder."""
     card: dict[str, Any] = {}
@@ -83,4 +101,10 @@ class Recipe(Settings):
 
 def load_recipe(name_or_path: str | Path) -> Recipe:
     """A recipe file, or by a shipped model's name, the recipe that fine-tunes it."""
-    return Recipe.read(find_preset(name_or_path, TUNING, "recipe"))
+    path = find_preset(name_or_path, TUNING, "recipe")
+    recipe = Recipe.read(path)
+    stages = tuple(
+        stage.model_copy(update={"labeller": stage.labeller and path.parent / stage.labeller})
+        for stage in recipe.stages
+    )
+    return recipe.model_copy(update={"stages": stages})

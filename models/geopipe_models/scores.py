@@ -9,9 +9,12 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from geopipe.core.classes import SWARD_CLASSES
+from geopipe.core.shares import Z_90, share_at
 from geopipe.core.types import Array
 from geopipe.core.units import M2_PER_FT2
+from geopipe.measures.docks import USUAL_WIDTH_M
 from geopipe.prescription.rules import load_rule
+from geopipe_models.example import OUTLINE_PER_BOX
 from geopipe_models.predict import Prediction, as_table
 
 CSIRO_WEIGHTS = {
@@ -21,7 +24,6 @@ CSIRO_WEIGHTS = {
     "dm_grass_kg_ha": 0.1,
     "dm_dead_kg_ha": 0.1,
 }
-Z_90 = 1.645
 _RESAMPLES = 1000
 _DECIDING_CLOVER = 0.4
 
@@ -61,15 +63,21 @@ def _by_group_90(groups: Array, score: Callable[[Array], float]) -> list[float]:
 
 def _column_scores(rows: pd.DataFrame, column: str) -> Scores:
     errors = (rows[column] - rows[f"{column}_true"]).to_numpy()
-    half_width = Z_90 * rows[f"{column}_sd"]
+    estimate, sd, true = (
+        rows[f"{column}{ending}"].to_numpy(float) for ending in ("", "_sd", "_true")
+    )
+    low, high = (
+        share_at(estimate, sd, z) if column == "clover_fraction" else estimate + z * sd
+        for z in (-Z_90, Z_90)
+    )
     return {
         "photos": len(rows),
         "rmse": rmse(errors),
         "rmse_90": _by_group_90(rows["group"].to_numpy(), lambda chosen: rmse(errors[chosen])),
         "bias": errors.mean(),
         "r2": r_squared(rows[column], rows[f"{column}_true"]),
-        "inside_90": (np.abs(errors) <= half_width).mean(),
-        "interval_width": 2 * half_width.mean(),
+        "inside_90": ((low <= true) & (true <= high)).mean(),
+        "interval_width": (high - low).mean(),
     }
 
 
@@ -92,6 +100,9 @@ def _clover_scores(table: pd.DataFrame) -> Scores:
         | scores
         | {
             "rmse_below_40_percent": rmse((estimate - true)[true <= _DECIDING_CLOVER]),
+            "median_without_clover": np.median(estimate[true == 0])
+            if (true == 0).any()
+            else np.nan,
             "n_rate_mae_share_of_base": np.abs(rate_errors).mean(),
             "n_rate_bias_share_of_base": rate_errors.mean(),
             "rmse_by_group": (rows["clover_fraction"] - true)
@@ -170,6 +181,34 @@ def count_table(predictions: Sequence[Prediction], radius_m: float) -> pd.DataFr
     return pd.DataFrame(rows)
 
 
+def dock_table(predictions: Sequence[Prediction]) -> pd.DataFrame:
+    """A find is right if it lies in a box that no other find has taken."""
+    rows = []
+    for each in predictions:
+        points, pixel_m = each.example.points, np.array(each.example.pixel_m)
+        assert points is not None and each.docks_m is not None
+        boxes_m = points.boxes_px(USUAL_WIDTH_M / pixel_m[0]) * pixel_m
+        is_inside = (np.abs(each.docks_m[:, None] - points.xy_px * pixel_m) <= boxes_m / 2).all(
+            axis=2
+        )
+        rows.append(
+            {
+                "image": each.example.name,
+                "area_m2": each.area_m2,
+                "plants": len(each.docks_m),
+                "plants_true": len(boxes_m),
+                "matched": is_inside[linear_sum_assignment(is_inside, maximize=True)].sum(),
+                "weeds_true": 0,
+                "dock_cover": each.estimates["dock_cover"],
+                "dock_cover_true": np.pi
+                / 4
+                * (OUTLINE_PER_BOX * boxes_m).prod(axis=1).sum()
+                / each.area_m2,
+            }
+        )
+    return pd.DataFrame(rows)
+
+
 def count_scores(table: pd.DataFrame) -> Scores:
     found, true, matched = (table[name].sum() for name in ("plants", "plants_true", "matched"))
     errors = (table["plants"] - table["plants_true"]).abs()
@@ -198,6 +237,10 @@ def score(predictions: Sequence[Prediction], radius_m: float) -> tuple[Scores, p
     if predictions[0].plants_m is not None:
         table = count_table(predictions, radius_m)
         return count_scores(table), table
+    if predictions[0].docks_m is not None:
+        table = dock_table(predictions)
+        cover = {"cover_rmse": rmse(table["dock_cover"] - table["dock_cover_true"])}
+        return count_scores(table) | cover, table.drop(columns="weeds_true")
     table = as_table(predictions)
     confusions = [each.confusion for each in predictions if each.confusion is not None]
     return (mask_scores(np.sum(confusions, axis=0)) if confusions else {}) | weighed_scores(

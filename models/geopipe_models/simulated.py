@@ -1,61 +1,123 @@
-"""A recipe's simulated pictures."""
+"""A recipe's simulated pictures, each drawn once and then kept."""
 
-from dataclasses import asdict
-from functools import cache, partial
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
+from typing import Any
 
+import cv2
 import numpy as np
 
 from geopipe.core.types import Array
-from geopipe.inference.card import Card
+from geopipe.imagery.photo import rescale
 from geopipe.inference.workers import in_order
 from geopipe_models.recipe import Simulator
 from geopipe_models.workspace import Workspace, digest
 from geopipe_sim.cutouts import Materials, load_materials
+from geopipe_sim.docks import Dock, draw_dock
 from geopipe_sim.stand import StandSpec, photograph_stand, plant_stand
-from geopipe_sim.sward import SwardSpec, draw_sward
+from geopipe_sim.sward import Picture, SwardSpec, draw_sward
+
+_STAND_SIDE_PX = 192
+_DOCKS = 600
 
 
-def simulated_key(simulator: Simulator | None, card: Card, seed: int) -> str:
-    return digest(
-        simulator and simulator.model_dump(mode="json", exclude={"pictures"}),
-        card.task,
-        card.gsd_m,
-        seed,
-    )
+@dataclass(frozen=True)
+class Simulation:
+    settings: Simulator
+    gsd_m: float
+    """The model's."""
+    seed: int
+    space: Workspace
 
-
-def simulated_pictures(
-    simulator: Simulator, card: Card, seed: int, space: Workspace
-) -> list[dict[str, Array]]:
-    """Each has `rgb`, and a `mask` or the plants' centres."""
-    gsd_mm, shape = card.gsd_m * 1000, (simulator.side_px, simulator.side_px)
-
-    @cache
-    def materials() -> Materials:
+    @cached_property
+    def _materials(self) -> Materials:
         return load_materials(
-            map(space.resolve, simulator.cutouts),
-            space.resolve(simulator.soil) if simulator.soil else None,
+            map(self.space.resolve, self.settings.cutouts),
+            self.space.resolve(self.settings.soil) if self.settings.soil else None,
         )
 
-    def draw(index: int) -> dict[str, Array]:
-        rng = np.random.default_rng([seed, index])
-        if card.task == "clover":
-            return asdict(
-                draw_sward(
-                    rng, SwardSpec(shape, gsd_mm, cutout_share=simulator.cutout_share), materials()
-                )
+    def _drawn(
+        self, count: int, draw: Callable[[np.random.Generator], Mapping[str, Any]], *what: object
+    ) -> list[dict[str, Array]]:
+        materials = self.settings.model_dump(mode="json", include={"cutouts", "soil"})
+        kind = f"simulated-{digest(materials, self.seed, *what)}"
+
+        def remembered(index: int) -> dict[str, Array]:
+            rng = np.random.default_rng([self.seed, index])
+            return self.space.remember(kind, f"{index:05d}", partial(draw, rng))
+
+        return list(in_order(remembered, range(count), self.space.progress, "Simulating"))
+
+    @property
+    def sward_gsd_m(self) -> float:
+        return self.settings.gsd_mm / 1000 if self.settings.gsd_mm else self.gsd_m
+
+    def swards(self, weed_share: float | None = None) -> list[Picture]:
+        """At `sward_gsd_m`."""
+        spec = SwardSpec(
+            (self.settings.side_px,) * 2,
+            self.settings.gsd_mm or 1000 * self.gsd_m,
+            weed_share=weed_share,
+            cutout_share=self.settings.cutout_share,
+        )
+        drawn = self._drawn(
+            self.settings.pictures, lambda rng: asdict(draw_sward(rng, spec, self._materials)), spec
+        )
+        return [
+            Picture(each["rgb"], each["mask"], float(each["clover_leaf_share"])) for each in drawn
+        ]
+
+    def at_model_scale(self, sward: Picture) -> tuple[Array, Array]:
+        """Its RGB and its mask."""
+        size_px = (round(len(sward.rgb) * self.sward_gsd_m / self.gsd_m),) * 2
+        mask = cv2.resize(sward.mask, size_px, interpolation=cv2.INTER_NEAREST_EXACT)
+        return rescale(sward.rgb, size_px), mask
+
+    def _stands(
+        self, count: int, side_px: int, weeds_m2: float | None, is_aimed: bool
+    ) -> list[dict[str, Array]]:
+        gsd_mm = 1000 * self.gsd_m
+        side_mm = side_px * gsd_mm
+
+        def draw(rng: np.random.Generator) -> dict[str, Array]:
+            # A small window would mostly fall between the rows.
+            ground_mm = max(side_mm, 1000) if is_aimed else side_mm
+            planting = plant_stand(
+                rng, StandSpec(weeds_m2=weeds_m2), (ground_mm,) * 2, self._materials
             )
-        planting = plant_stand(rng, StandSpec(), (shape[0] * gsd_mm,) * 2, materials())
-        return {
-            "rgb": photograph_stand(rng, planting, (0, 0), shape, gsd_mm, materials()),
-            "centres_px": planting.centres_mm / gsd_mm,
-            "is_crop": planting.is_crop,
-            "width_px": planting.width_mm / gsd_mm,
-        }
+            corner_mm = np.zeros(2)
+            if ground_mm > side_mm and planting.is_crop.any():
+                corner_mm = rng.choice(planting.centres_mm[planting.is_crop]) - side_mm / 2
+            return {
+                "rgb": photograph_stand(
+                    rng,
+                    planting,
+                    (corner_mm[0], corner_mm[1]),
+                    (side_px, side_px),
+                    gsd_mm,
+                    self._materials,
+                ),
+                "centres_px": (planting.centres_mm - corner_mm) / gsd_mm,
+                "is_crop": planting.is_crop,
+                "width_px": planting.width_mm / gsd_mm,
+            }
 
-    kind = f"simulated-{simulated_key(simulator, card, seed)}"
+        return self._drawn(count, draw, side_px, gsd_mm, weeds_m2, is_aimed)
 
-    def remembered(index: int) -> dict[str, Array]:
-        return space.remember(kind, f"{index:05d}", partial(draw, index))
+    def stands(self) -> list[dict[str, Array]]:
+        """Each has `rgb`, and its plants' `centres_px`, `is_crop` and `width_px`."""
+        return self._stands(self.settings.pictures, self.settings.side_px, None, is_aimed=False)
 
-    return list(in_order(remembered, range(simulator.pictures), space.progress, "Simulating"))
+    def crops(self) -> list[dict[str, Array]]:
+        """Small stands, for a clover model to tell from pasture."""
+        return self._stands(self.settings.stands, _STAND_SIDE_PX, 0, is_aimed=True)
+
+    def docks(self) -> list[Dock]:
+        drawn = self._drawn(
+            min(_DOCKS, self.settings.pictures),
+            lambda rng: asdict(draw_dock(rng, 1000 * self.gsd_m, self._materials)),
+            "docks",
+            self.gsd_m,
+        )
+        return [Dock(**each) for each in drawn]

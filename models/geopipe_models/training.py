@@ -16,13 +16,14 @@ from geopipe_models.dense_training import DenseTrainer
 from geopipe_models.evaluation import Scoring, chosen, predict_with
 from geopipe_models.example import Example
 from geopipe_models.export import write_card
+from geopipe_models.fingerprints import already_seen, with_pictures
 from geopipe_models.fitting import fit_errors, fit_mass_curve, with_held_out_sd
 from geopipe_models.layouts.detect import read_examples, read_unlabelled
 from geopipe_models.mass_training import PART_COLUMNS, MassTrainer, Quadrats, fit_head
 from geopipe_models.predict import Prediction, as_table
 from geopipe_models.recipe import Recipe, Source
 from geopipe_models.scores import Scores, score, weighed_scores
-from geopipe_models.workspace import Workspace
+from geopipe_models.workspace import Workspace, digest
 
 
 class Training:
@@ -30,19 +31,22 @@ class Training:
         self.recipe, self._space = recipe, space
         load = shipped_model if recipe.start_from in SHIPPED else load_model
         self._parent = load(recipe.start_from) if recipe.start_from else None
-        inherited = self._parent.card.model_dump() if self._parent else {}
+        # A second reader could not learn from the user's photos, and would outvote what the first learns.
+        inherited = self._parent.card.model_dump(exclude={"second_reader"}) if self._parent else {}
         self.card = Card.checked(inherited | recipe.card, "The recipe's [card]")
-        if self.card.task == "stand" and "plant" not in self.card.thresholds:
+        if self.card.task in ("stand", "docks") and "plant" not in self.card.thresholds:
             raise GeopipeError("The recipe's [card] needs thresholds = { plant = ... }.")
         self._examples = [[self._read(source) for source in stage.data] for stage in recipe.stages]
-        self._fold_models: dict[tuple[str, ...], Model] = {}
+        self._fold_models: dict[str, Model] = {}
         self._quadrats: Quadrats | None = None
 
     def _read(self, source: Source) -> list[Example]:
         path = self._space.resolve(source.path)
-        if source.unlabelled:
-            return read_unlabelled(path, source.gsd_mm)
-        examples = read_examples(path, self.card.task, source.gsd_mm, self._space.box_order)
+        if source.unlabelled or source.shows in ("crop", "no docks"):
+            examples = read_unlabelled(path, source.gsd_mm)
+        else:
+            task = "docks" if source.shows == "grass" else self.card.task
+            examples = read_examples(path, task, source.gsd_mm, self._space.box_order)
         return chosen(examples, None, source.hold_out)
 
     @cached_property
@@ -52,7 +56,14 @@ class Training:
 
     @property
     def labelled(self) -> list[Example]:
-        every = (example for stage in self._examples for source in stage for example in source)
+        """Those that can be scored."""
+        every = (
+            example
+            for stage, sources in zip(self.recipe.stages, self._examples, strict=True)
+            for source, examples in zip(stage.data, sources, strict=True)
+            if not source.shows
+            for example in examples
+        )
         return list(
             {
                 (each.group, each.name): each
@@ -61,7 +72,9 @@ class Training:
             }.values()
         )
 
-    def _train(self, folder: Path, without: Collection[str]) -> Card:
+    def _train(self, folder: Path, without: Collection[str], is_whole: bool = True) -> Card:
+        """`is_whole` runs the recipe to its end, averaging included, as for the model that ships."""
+
         def is_used(example: Example) -> bool:
             return example.group not in without and not (
                 example.is_lucerne and self.card.task == "clover"
@@ -72,8 +85,11 @@ class Training:
             raise GeopipeError(
                 "One of the recipe's data folders has nothing left to train on. Use more pictures, or fewer folds."
             )
-        if self.recipe.average_folds and self._fold_models and not without:
-            card = write_mean(list(self._fold_models.values()), folder)
+        if is_whole and self.recipe.average_folds and self.recipe.folds:
+            parts = self.folds(self.recipe.folds, without)
+            card = write_mean(
+                [self.model_without({*without, *part}, is_whole=False) for part in parts], folder
+            )
         else:
             card = self._trainer.train(examples, folder)
         weighed = [
@@ -98,9 +114,24 @@ class Training:
         write_card(card, folder)
         return card
 
-    def folds(self, count: int) -> list[tuple[str, ...]]:
+    def model_without(self, groups: Collection[str], is_whole: bool = True) -> Model:
+        key = digest(self.card.name, sorted(groups), is_whole)
+        if key not in self._fold_models:
+            folder = self._space.path("folds", key)
+            self._train(folder, groups, is_whole)
+            self._fold_models[key] = load_model(folder)
+        return self._fold_models[key]
+
+    def _refuse_seen(self) -> None:
+        if self._parent and (seen := already_seen(self._parent.card.seen, self.labelled)):
+            raise GeopipeError(
+                f"{self.recipe.start_from} was trained on {len(seen)} of these pictures, such as {seen[0].name}, so folds that start from it hold nothing out. "
+                "Use other pictures, or a recipe that trains from the start."
+            )
+
+    def folds(self, count: int, without: Collection[str] = ()) -> list[tuple[str, ...]]:
         """Groups dealt out in the order of their names, which no label can influence."""
-        groups = sorted({example.group for example in self.labelled})
+        groups = sorted({example.group for example in self.labelled} - set(without))
         if min(count, len(groups)) < 2:
             raise GeopipeError(
                 "Cross-validation needs at least two folds, and two groups of labelled pictures."
@@ -144,18 +175,15 @@ class Training:
 
     def cross_validate(self, count: int, scoring: Scoring) -> tuple[Scores, pd.DataFrame]:
         """Every picture is scored by a model that saw nothing of its group."""
+        self._refuse_seen()
         predictions, numbers = [], []
         for number, fold in enumerate(self.folds(count)):
             held = [example for example in self.labelled if example.group in fold]
             if isinstance(self._trainer, MassTrainer):
                 predictions += self._held_out_masses(self._trainer, fold, held, scoring)
             else:
-                if fold not in self._fold_models:
-                    folder = self._space.path("folds", str(number))
-                    self._train(folder, fold)
-                    self._fold_models[fold] = load_model(folder)
                 predictions += predict_with(
-                    self._fold_models[fold], held, self._space.progress, scoring
+                    self.model_without(fold), held, self._space.progress, scoring
                 )
             numbers += [number] * len(held)
         scores, table = score(predictions, scoring.radius_m)
@@ -172,8 +200,7 @@ class Training:
             self.cross_validate(self.recipe.folds, Scoring()) if self.recipe.folds else None
         )
         card = self._train(folder, without=())
-        if validation:
-            write_card(
-                card.model_copy(update={"errors": card.errors | fit_errors(validation[1])}), folder
-            )
+        found = fit_errors(validation[1], self.recipe.least_site_share) if validation else {}
+        known = {"errors": card.errors | found, "seen": with_pictures(card.seen, self.labelled)}
+        write_card(card.model_copy(update=known), folder)
         return validation

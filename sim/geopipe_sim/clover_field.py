@@ -67,7 +67,7 @@ def _pave(job: Job, spec: SwardSpec, size_m: tuple[float, float]) -> Paving:
         )
         # One day's light for the whole field.
         rgb = (patch.rgb * (_MEAN_RGB / patch.rgb.mean(axis=(0, 1)))).clip(0, 255).astype(np.uint8)
-        return Picture(rgb, patch.mask)
+        return replace(patch, rgb=rgb)
 
     patches = sorted(
         in_order(draw, range(_PATCHES), job.progress, "Drawing swards"),

@@ -58,6 +58,8 @@ _HALF_OUTLINES = {
 }
 _U = np.array([np.r_[u, u[::-1]] for u, _ in _HALF_OUTLINES.values()])
 _V = np.array([np.r_[v, -v[::-1]] for _, v in _HALF_OUTLINES.values()])
+_FILL = np.array([np.trapezoid(v, u) for u, v in _HALF_OUTLINES.values()])
+_FILL[Outline.CUTOUT] = 0.3
 
 
 def make_leaves(count: int, **fields: ArrayLike) -> Array:
@@ -82,6 +84,10 @@ def outlines_mm(leaves: Array) -> Array:
     sideways = heading(leaves["angle"] + np.pi / 2)[:, None]
     offsets = along[..., None] * forward + across[..., None] * sideways
     return np.asarray(leaves["base_mm"][:, None] + offsets)
+
+
+def areas_mm2(leaves: Array) -> Array:
+    return np.asarray(_FILL[leaves["outline"]] * leaves["length_mm"] * leaves["width_mm"])
 
 
 def vary_colour(rng: np.random.Generator, hsv: ArrayLike, count: int, hue_sd: float = 5) -> Array:

@@ -10,6 +10,8 @@ from geopipe_sim.noise import log_uniform
 PLANT_AREA_MM2 = 1500.0
 """Leaf area of an average plant of any species, so that shares of plants are shares of leaf."""
 
+_CLOVER_TINT = np.array([1.06, 0.97, 0.97])  # a little bluer than the grass beside it, on average
+
 
 def _owners(rng: np.random.Generator, plants: int, part_area_mm2: float) -> Array:
     """For each part (blade or leaf), the plant that it grows on."""
@@ -19,7 +21,7 @@ def _owners(rng: np.random.Generator, plants: int, part_area_mm2: float) -> Arra
 def grass(rng: np.random.Generator, centres_mm: Array, green_hsv: Array) -> Array:
     """Tufts, from grazed fine fescue to long, broad phalaris."""
     width_mm = log_uniform(rng, 0.9, 4.0) if rng.random() < 0.85 else rng.uniform(4, 8)
-    length_mm = min(width_mm * log_uniform(rng, 6, 40), 170)
+    length_mm = min(width_mm * log_uniform(rng, 5, 40), 170)
     owner = _owners(rng, len(centres_mm), 0.6 * width_mm * length_mm)
     count = len(owner)
     vigour = rng.uniform(0.75, 1.25, len(centres_mm))[owner]
@@ -54,8 +56,10 @@ def clover(rng: np.random.Generator, centres_mm: Array, green_hsv: Array) -> Arr
     reach_mm = rng.normal(0, rng.uniform(8, 22) + leaflet_mm, (count, 2))
     joint_mm = centres_mm[owner] + reach_mm
     size_mm = leaflet_mm * rng.uniform(0.75, 1.25, count) * rng.choice([0.6, 1, 1, 1], count)
-    height = rng.random(count) * rng.uniform(0.6, 1.0) + rng.uniform(0, 0.25)
-    hsv = vary_colour(rng, green_hsv, count, rng.uniform(2, 7))
+    # Small leaves creep under the grass, and large ones are held above it.
+    lift = np.interp(np.log(leaflet_mm), np.log([4, 18]), [-0.1, 0.3]) + rng.normal(0, 0.08)
+    height = rng.random(count) * rng.uniform(0.6, 0.95) + lift
+    hsv = vary_colour(rng, green_hsv * _CLOVER_TINT, count, rng.uniform(2, 7))
     turn = rng.uniform(0, 2 * np.pi, count)
     tilt = rng.uniform(0.1, 0.6)
     folded = rng.random(count) < rng.uniform(0, 0.35)
@@ -114,6 +118,29 @@ def clover_flowers(rng: np.random.Generator, centres_mm: Array) -> Array:
     )
 
 
+def dock(rng: np.random.Generator, centre_mm: Array, green_hsv: Array) -> Array:
+    """One plant, from a few leaves that show through the sward to a dense rosette."""
+    count = int(log_uniform(rng, 3, 26))
+    age = rng.uniform(0.45, 1.15, count)
+    size_mm = rng.uniform(75, 180) * age
+    angle = np.arange(count) * 2.4 + rng.normal(0, 0.6, count)
+    return make_leaves(
+        count,
+        base_mm=centre_mm + heading(angle) * (size_mm * rng.uniform(0, 0.8, count))[:, None],
+        angle=angle + rng.normal(0, 0.35, count),
+        length_mm=size_mm,
+        width_mm=size_mm * rng.uniform(0.3, 0.55) * rng.uniform(0.7, 1.2, count),
+        bend=rng.normal(0, 0.1, count),
+        height=1.5 - 0.3 * age,
+        hsv=vary_colour(rng, green_hsv, count),
+        fold=rng.normal(0, 0.08, count),
+        midrib=rng.uniform(0, 0.3),
+        dry_tip=rng.uniform(0, 0.6, count) * (rng.random(count) < 0.1),
+        outline=rng.choice([Outline.OVAL, Outline.OVAL, Outline.LANCE], count),
+        label=Sward.WEED,
+    )
+
+
 def weeds(rng: np.random.Generator, centres_mm: Array, green_hsv: Array) -> Array:
     """Rosettes: dock, plantain, dandelion and capeweed, or small mats like crumbweed."""
     outline, length_mm, slenderness = [
@@ -122,7 +149,9 @@ def weeds(rng: np.random.Generator, centres_mm: Array, green_hsv: Array) -> Arra
         (Outline.LOBED, rng.uniform(25, 110), rng.uniform(0.25, 0.45)),
         (Outline.LOBED, rng.uniform(7, 16), rng.uniform(0.45, 0.7)),
         (Outline.LANCE, rng.uniform(8, 20), rng.uniform(0.35, 0.55)),
-    ][rng.integers(5)]
+        (Outline.OVAL, rng.uniform(6, 14), rng.uniform(0.35, 0.55)),
+    ][rng.integers(6)]
+    green_hsv = green_hsv * rng.uniform([0.8, 0.9, 0.95], [1.05, 1.15, 1.35])
     leaves_each = int(rng.integers(5, 11))
     rosette_mm2 = 0.5 * leaves_each * slenderness * length_mm**2
     rosettes_mm = centres_mm[_owners(rng, len(centres_mm), rosette_mm2)]

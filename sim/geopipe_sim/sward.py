@@ -1,6 +1,6 @@
 """One picture of a sward with its exact mask."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -11,10 +11,12 @@ from geopipe.core.types import Array
 from geopipe_sim import ground, plants
 from geopipe_sim.camera import photograph
 from geopipe_sim.cutouts import Materials, cutout_plants
+from geopipe_sim.leaves import areas_mm2
 from geopipe_sim.noise import log_uniform, patchy_points
 from geopipe_sim.render import Light, render
 
 MAX_WEED_SHARE = 1 / 8
+_INFESTED_SHARE = 0.6
 FULL_COVER_PLANTS_M2 = 3000.0
 MAX_SIDE_MM = 3000.0
 _DRAWING_PIXEL_MM = 0.5
@@ -53,6 +55,8 @@ class SwardSpec:
 class Picture:
     rgb: Array
     mask: Array
+    clover_leaf_share: float
+    """Of all green leaf area, hidden leaves included. It stands in for the share of dry matter."""
 
     def cover(self, label: Sward) -> float:
         return float((self.mask == label).mean())
@@ -61,9 +65,9 @@ class Picture:
 def _plant_shares(rng: np.random.Generator, spec: SwardSpec) -> dict[Sward, float]:
     clover, weed = spec.clover_share, spec.weed_share
     if clover is None:
-        clover = float(rng.choice([0, rng.beta(1, 4), rng.random(), 1], p=[0.17, 0.4, 0.35, 0.08]))
+        clover = float(rng.choice([0, rng.beta(1, 4), rng.random(), 1], p=[0.25, 0.3, 0.35, 0.1]))
     if weed is None:
-        weed = rng.uniform(0, MAX_WEED_SHARE) * (rng.random() < 0.6)
+        weed = rng.random() * rng.choice([0, MAX_WEED_SHARE, _INFESTED_SHARE], p=[0.4, 0.45, 0.15])
     return {
         Sward.GRASS: (1 - weed) * (1 - clover),
         Sward.CLOVER: (1 - weed) * clover,
@@ -98,6 +102,19 @@ def _canopy(
     return parts
 
 
+def _clover_leaf_share(canopy: Array, size_mm: tuple[float, float]) -> float:
+    canopy = canopy[((canopy["base_mm"] >= 0) & (canopy["base_mm"] < size_mm)).all(axis=1)]
+    areas = areas_mm2(canopy)
+    return float(areas[canopy["label"] == Sward.CLOVER].sum() / (areas.sum() + 1e-9))
+
+
+def _light(rng: np.random.Generator) -> Light:
+    light = Light.random(rng)
+    # Low, hard sun breaks blades into flecks, which pass for small clover.
+    is_hard = light.sun > 0.7
+    return replace(light, sun=1.6 * light.sun, gloss=1.5 * light.gloss) if is_hard else light
+
+
 def draw_sward(
     rng: np.random.Generator, spec: SwardSpec, materials: Materials | None = None
 ) -> Picture:
@@ -106,15 +123,18 @@ def draw_sward(
     size_mm = (spec.shape[1] * spec.gsd_mm, spec.shape[0] * spec.gsd_mm)
     pixel_mm = min(spec.gsd_mm, _DRAWING_PIXEL_MM)
     drawn_shape = (round(size_mm[1] / pixel_mm), round(size_mm[0] / pixel_mm))
+    canopy = np.concatenate(_canopy(rng, spec, size_mm, materials))
     leaves = [
-        *_canopy(rng, spec, size_mm, materials),
+        canopy,
         ground.stones(rng, size_mm, rng.uniform(0, 0.7) ** 2 * (rng.random() < 0.5)),
         ground.litter(rng, size_mm, log_uniform(rng, 0.02, 2.5), rng.uniform(-0.1, 0.6)),
         ground.litter(rng, size_mm, log_uniform(rng, 0.005, 0.5), rng.uniform(0.3, 1.1)),
     ]
     soil_rgb = ground.soil(rng, drawn_shape, pixel_mm, materials.soils)
     scene_rgb, labels = render(
-        rng, soil_rgb, np.concatenate(leaves), materials.cutouts, Light.random(rng), pixel_mm
+        rng, soil_rgb, np.concatenate(leaves), materials.cutouts, _light(rng), pixel_mm
     )
     mask = cv2.resize(labels, spec.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    return Picture(photograph(rng, scene_rgb, spec.shape), mask)
+    return Picture(
+        photograph(rng, scene_rgb, spec.shape), mask, _clover_leaf_share(canopy, size_mm)
+    )

@@ -12,8 +12,11 @@ from geopipe_models.layouts.usask import read_usask
 from geopipe_models.layouts.weighed import read_weighed
 
 _WEIGHED_TABLES = ("train.csv", "biomass_train_data.csv")
+_COUNTED = ("stand", "docks")
 _EXPECTED = {
-    "stand": "points.csv, points from QGIS, YOLO or COCO boxes, or the USask layout",
+    **dict.fromkeys(
+        _COUNTED, "points.csv, points from QGIS, YOLO or COCO boxes, or the USask layout"
+    ),
     "clover": "images/ and masks/, polygons from QGIS, or one table of weighed photos",
     "biomass": "one table of weighed photos",
 }
@@ -69,13 +72,15 @@ def read_examples(
     """`path` is a folder, or a table beside its photos."""
     if task not in _EXPECTED:
         raise GeopipeError(
-            "Only geopipe's own kinds of model can be trained and scored: clover, biomass and stand."
+            "Only geopipe's own kinds of model can be trained and scored: clover, biomass, stand and docks."
         )
     if not path.exists():
         raise GeopipeError(f"{path} does not exist. Check --data.")
     if path.is_file():
-        examples = read_point_table(path, gsd_mm) if task == "stand" else read_weighed(path, gsd_mm)
-    elif task == "stand":
+        examples = (
+            read_point_table(path, gsd_mm) if task in _COUNTED else read_weighed(path, gsd_mm)
+        )
+    elif task in _COUNTED:
         examples = _counted(path, gsd_mm, box_order)
     elif task == "clover":
         examples = (
@@ -92,7 +97,7 @@ def read_examples(
             if example.read_mask or "clover_fraction" in example.weighed
         ]
     if not examples or any(
-        (task == "stand") != (example.points is not None) for example in examples
+        (task in _COUNTED) != (example.points is not None) for example in examples
     ):
         raise GeopipeError(f"{path} holds no labels for {task}. It needs {_EXPECTED[task]}.")
     return examples

@@ -32,11 +32,9 @@ def is_crop(label: object) -> bool:
 def from_boxes(boxes_px: Array, crops: list[bool]) -> Points:
     """Boxes are (x0, y0, x1, y1)."""
     boxes_px = np.asarray(boxes_px, float).reshape(-1, 4)
-    return Points(
-        (boxes_px[:, :2] + boxes_px[:, 2:]) / 2,
-        np.array(crops, bool),
-        np.sqrt(np.abs(np.prod(boxes_px[:, 2:] - boxes_px[:, :2], axis=1))),
-    )
+    sides_px = np.abs(boxes_px[:, 2:] - boxes_px[:, :2])
+    centres_px = (boxes_px[:, :2] + boxes_px[:, 2:]) / 2
+    return Points(centres_px, np.array(crops, bool), np.sqrt(sides_px.prod(axis=1)), sides_px)
 
 
 def read_json(path: Path) -> Any:
@@ -64,6 +62,7 @@ def read_point_table(path: Path, gsd_mm: tuple[float, float] | None) -> list[Exa
             own[["x", "y"]].to_numpy(),
             own["is_crop"].to_numpy(bool),
             np.sqrt(own["w"] * own["h"]).to_numpy(),
+            own[["w", "h"]].to_numpy(),
         )
         examples.append(replace(photo_example(picture, gsd_mm), points=points))
     return examples

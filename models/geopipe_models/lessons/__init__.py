@@ -1,0 +1,1 @@
+"""What each kind of dense network learns from, and its loss."""

@@ -1,0 +1,127 @@
+"""A clover reader on a frozen transformer. It sees only simulated swards, so all folds share it.
+
+Weighed photos made it worse on other trips: its features tell sites apart, and it learned those.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from geopipe.core.classes import Sward
+from geopipe.core.types import Array
+from geopipe.inference.card import SecondReader
+from geopipe.measures.windows import spread_windows
+from geopipe_models import augment
+from geopipe_models.loop import best_device, short_floats
+from geopipe_models.network import Embedder, PatchReader
+from geopipe_models.pseudo_labels import with_clover_share
+from geopipe_models.workspace import Workspace, digest
+from geopipe_sim.sward import Picture
+
+_HIDDEN = 256
+_STEPS_PER_PICTURE = 2
+_PATCHES_PER_STEP = 512
+_BATCH = 10
+_LEAST_DOUBT = 0.02  # so that hidden clover can be credited to a patch that shows none
+
+
+def _example(
+    rng: np.random.Generator, sward: Picture, window_px: int, patch_px: int
+) -> tuple[Array, Array]:
+    """A window, and its patches' shares. Clover's is of all leaf area, hidden leaves included."""
+    view = augment.random_view(rng, sward.rgb.shape, window_px, 1)
+    rgb = augment.warp_rgb(sward.rgb, view, window_px)
+    covers = np.eye(len(Sward), dtype=np.float32)[sward.mask]
+    shares = cv2.blur(covers, (patch_px, patch_px)).clip(0) + 1e-6
+    if 0 < sward.clover_leaf_share < 1:
+        shares = with_clover_share(shares, sward.clover_leaf_share, _LEAST_DOUBT)
+    centres = slice(patch_px // 2, None, patch_px)
+    return rgb, augment.warp_labels(shares, view, window_px)[centres, centres]
+
+
+def _fit_head(
+    head: nn.Sequential,
+    embedder: Embedder,
+    swards: Sequence[Picture],
+    window_px: int,
+    seed: int,
+    space: Workspace,
+) -> None:
+    patch_px = embedder.encoder.patch_embed.patch_size[0]
+    rng = np.random.default_rng(seed)
+    features, shares = [], []
+    for start in range(0, len(swards), _BATCH):
+        pictures, own = zip(
+            *(_example(rng, each, window_px, patch_px) for each in swards[start : start + _BATCH]),
+            strict=True,
+        )
+        with torch.no_grad(), short_floats():
+            features.append(
+                embedder.patches(augment.as_batch(list(pictures))).half().cpu().flatten(0, 2)
+            )
+        shares.append(torch.from_numpy(np.stack(own)).flatten(0, 2))
+        space.progress("Embedding", start + len(own), len(swards))
+    inputs, targets = torch.cat(features), torch.cat(shares)
+    sd, mean = torch.std_mean(inputs[::7].float(), dim=0)
+    steps = max(_STEPS_PER_PICTURE * len(swards), 500)
+    optimiser = torch.optim.AdamW(head.parameters(), 4e-3, weight_decay=0.2)
+    decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
+    for _ in range(steps):
+        chosen = torch.randint(len(inputs), (_PATCHES_PER_STEP,))
+        optimiser.zero_grad()
+        functional.cross_entropy(head((inputs[chosen] - mean) / sd), targets[chosen]).backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+        decay.step()
+    weight, bias = head[0].parameters()
+    with torch.no_grad():  # the first layer takes over the standardising
+        weight.div_(sd)
+        bias.sub_(weight @ mean)
+
+
+def train_reader(
+    settings: SecondReader,
+    swards: Sequence[Picture],
+    sharpening: float,
+    seed: int,
+    pretrained: bool,
+    space: Workspace,
+) -> PatchReader:
+    torch.manual_seed(seed)
+    embedder = Embedder(settings.encoder, (settings.window_px,) * 2, pretrained).to(best_device())
+    head = nn.Sequential(
+        nn.Linear(embedder.encoder.num_features, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, len(Sward))
+    )
+
+    def fitted() -> dict[str, Array]:
+        _fit_head(head, embedder, swards, settings.window_px, seed, space)
+        return {name: value.numpy() for name, value in head.state_dict().items()}
+
+    key = digest(
+        settings.encoder, settings.window_px, pretrained, seed, *(each.rgb for each in swards)
+    )
+    weights = space.remember("readers", key, fitted)
+    head.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
+    with torch.no_grad():
+        for parameter in head[-1].parameters():
+            parameter.mul_(sharpening)
+    return PatchReader(embedder, head).eval()
+
+
+def reader_shares(reader: PatchReader, rgb: Array) -> Array:
+    """(row, column, class) over a whole picture."""
+    window_px = reader.embedder.encoder.patch_embed.img_size[0]
+    rows, columns = rgb.shape[:2]
+    rgb = np.pad(
+        rgb, [(0, max(window_px - rows, 0)), (0, max(window_px - columns, 0)), (0, 0)], "symmetric"
+    )
+    total = np.zeros((*rgb.shape[:2], len(Sward)), np.float32)
+    for window in spread_windows(rgb.shape, window_px, most=None):
+        with torch.no_grad(), short_floats():
+            logits = reader.to(best_device())(augment.as_batch([rgb[window]]))
+        shares = logits[0].float().softmax(dim=0).permute(1, 2, 0).contiguous().cpu().numpy()
+        total[window] += cv2.resize(shares, (window_px, window_px))
+    return np.asarray(total / total.sum(axis=-1, keepdims=True))[:rows, :columns]
