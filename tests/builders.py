@@ -158,3 +158,8 @@ def run(*arguments, **options):
     return subprocess.run(
         command, capture_output=True, text=True, encoding="utf-8", check=False, **options
     )
+
+
+def edit_zones(out, change):
+    zones = gpd.read_file(out / "prescription.gpkg", layer="zones")
+    change(zones).to_file(out / "prescription.gpkg", layer="zones")

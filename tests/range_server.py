@@ -6,6 +6,7 @@ from pathlib import Path
 
 FILE = Path(sys.argv[1])
 DATA = FILE.read_bytes()
+BUSY = []
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -14,6 +15,15 @@ class Handler(BaseHTTPRequestHandler):
             self.send_error(404)
             return
         first, last = map(int, self.headers.get("Range", f"bytes=0-{len(DATA)}")[6:].split("-"))
+        # In the file's last tiles, a link may be told to expire, or the server to be busy once.
+        if (
+            last > len(DATA) - 50_000
+            and "Range" in self.headers
+            and ("expires" in self.path or ("busy" in self.path and not BUSY))
+        ):
+            BUSY.extend([True] * ("busy" in self.path))
+            self.send_error(503 if "busy" in self.path else 403)
+            return
         part = DATA[first : last + 1]
         self.send_response(206 if "Range" in self.headers else 200)
         self.send_header("Accept-Ranges", "bytes")

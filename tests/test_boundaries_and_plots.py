@@ -24,7 +24,7 @@ from builders import (
     write_ortho,
     write_photo,
 )
-from geopipe.survey.fields import read_areas
+from geopipe.survey.boundaries import read_areas
 
 FIELD = box(1, 1, 19, 9) - box(3, 3, 5, 5)
 

@@ -13,6 +13,7 @@ from builders import (
     to_degrees,
     write_photo,
 )
+from geopipe.survey.calibration import _fit
 
 EAST_M = np.array([12.5, 37.5, 62.5, 87.5, 112.5])
 MASSES = [f"dm_{part}_kg_ha" for part in ("clover", "grass", "dead", "green", "total")]
@@ -95,7 +96,7 @@ def test_a_plate_meter_calibrates_mass_only_and_sets_its_height(tmp_path, out, s
     assert summary_of(out)["cutting_height_cm"] == 4
     assert geopipe.prescribe(out, **SUMMER)["provisional"].all()
     geopipe.map(tmp_path / "run", out, measure="clover", gsd_mm=1.1)
-    assert "calibration" not in summary_of(out)
+    assert "calibration" not in summary_of(out) and "are kept" in summary_of(out)["notes"][0]
 
 
 def test_cuts_correct_swards_of_one_look_more_than_those_of_another(tmp_path, out, swards):
@@ -123,3 +124,71 @@ def test_cuts_correct_swards_of_one_look_more_than_those_of_another(tmp_path, ou
     assert gains[is_heavy].mean() > gains[~is_heavy].mean() + 500
     again = geopipe.map(tmp_path / "run", out, measure="biomass", gsd_mm=1)
     assert again["dm_total_kg_ha"].to_numpy() == pytest.approx(cells["dm_total_kg_ha"].to_numpy())
+
+
+def fitted(raw, true):
+    return _fit("clover_fraction", np.array(raw), np.array(true), np.empty((len(raw), 0)))
+
+
+@pytest.mark.parametrize("count", [5, 8, 20])
+def test_shuffled_samples_seldom_bear_a_survey_out_and_true_ones_do(count):
+    rng = np.random.default_rng(count)
+    verdicts = []
+    for _ in range(200):
+        true = rng.permutation(np.linspace(0.03, 0.5, count))
+        raw = (0.8 * true + rng.normal(0.05, 0.04, count)).clip(0, 1)
+        verdicts.append([fitted(raw, each)["supported"] for each in (true, rng.permutation(true))])
+    right, shuffled = np.mean(verdicts, axis=0)
+    assert right > 0.95 and shuffled < 0.08
+
+
+def test_an_even_sward_is_borne_out_when_all_errors_are_small():
+    assert fitted([0.08, 0.07, 0.09, 0.06, 0.08], [0.02, 0.04, 0.01, 0.03, 0.0])["supported"]
+
+
+def test_wrong_samples_leave_it_provisional_and_a_useless_fit_is_not_applied(tmp_path, survey):
+    raw = geopipe.read_survey(survey).cells["clover_fraction"]
+    estimates = 0.1 + EAST_M / 500
+    geopipe.calibrate(
+        survey, samples(tmp_path / "s.csv", clover_fraction=estimates[[3, 0, 4, 2, 1]] + 0.1)
+    )
+    assert geopipe.prescribe(survey, **SUMMER)["provisional"].all()
+    noisy = estimates + np.array([0.1, -0.1, 0, -0.1, 0.1])
+    cells = geopipe.calibrate(survey, samples(tmp_path / "s.csv", clover_fraction=noisy))
+    assert cells["clover_fraction"].tolist() == raw.tolist()
+    assert geopipe.prescribe(survey, **SUMMER)["provisional"].all()
+    copied = samples(tmp_path / "s.csv", clover_fraction=estimates.round(2))
+    assert "own estimate" in refusal(geopipe.calibrate, survey, copied)
+
+
+def test_samples_are_kept_and_fitted_again_for_the_same_visit_only(tmp_path, out, swards):
+    def photograph(day):
+        for index in range(6):
+            rgb = swards[index % 3].rgb[:224, 40 * index :][:, :224]
+            write_photo(
+                tmp_path / "run" / f"{index}.jpg",
+                rgb,
+                (10 * index, 0),
+                taken=f"2027:06:{day} 10:00:00",
+            )
+
+    def mapped(gsd_mm):
+        geopipe.map(tmp_path / "run", out, measure="clover", gsd_mm=gsd_mm)
+        return geopipe.read_survey(out).photos["clover_fraction"]
+
+    photograph("01")
+    true = (0.8 * mapped(2.5) + 0.2).round(3)
+    pd.DataFrame({"image": range(6), "clover_fraction": true}).to_csv(
+        tmp_path / "s.csv", index=False
+    )
+    geopipe.calibrate(out, tmp_path / "s.csv")
+    assert (out / "samples" / "01-s.csv").read_bytes() == (tmp_path / "s.csv").read_bytes()
+    (tmp_path / "s.csv").unlink()
+    first = summary_of(out)["calibration"]["clover_fraction"]
+    assert mapped(1).mean() == pytest.approx(true.mean(), abs=0.01)
+    assert summary_of(out)["calibration"]["clover_fraction"]["raw"] != pytest.approx(
+        first["raw"], abs=0.02
+    )
+    photograph("28")
+    mapped(1)
+    assert "calibration" not in summary_of(out) and "another visit" in summary_of(out)["notes"][0]

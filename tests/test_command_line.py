@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import geopipe
-from builders import half_green, run, summary_of, write_ortho, write_photo
+from builders import half_green, refusal, run, summary_of, write_ortho, write_photo
 from geopipe.api.map_options import MapOptions
 from geopipe.api.prescribing import ExportOptions
 from geopipe.cli.main import commands
@@ -185,7 +185,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_result(tmp_path, out, swar
 
 
 def test_an_orthomosaic_at_a_url(tmp_path, out):
-    path = write_ortho(tmp_path / "a.tif", half_green(), tiled=True)
+    path = write_ortho(tmp_path / "a.tif", half_green(1000, 1000), tiled=True)
     with subprocess.Popen(
         [sys.executable, Path(__file__).with_name("range_server.py"), path],
         stdout=subprocess.PIPE,
@@ -193,12 +193,16 @@ def test_an_orthomosaic_at_a_url(tmp_path, out):
     ) as server:
         try:
             url = f"http://127.0.0.1:{server.stdout.readline().strip()}/a.tif?signature=secret"
-            assert geopipe.map(url, out, measure="vegetation")[
-                "canopy_cover"
-            ].mean() == pytest.approx(0.5)
+            for link in (url, f"{url}&busy"):
+                cells = geopipe.map(link, out, measure="vegetation")
+                assert cells["canopy_cover"].mean() == pytest.approx(0.5)
+                assert cells["observed_m2"].sum() == pytest.approx(2500)
+            expired = refusal(geopipe.map, f"{url}&expires", out, measure="vegetation")
+            missing = refusal(geopipe.map, url.replace("a.tif", "b.tif"), out, measure="vegetation")
         finally:
             server.kill()
-    assert "secret" not in (out / "summary.json").read_text(encoding="utf-8")
+    assert "Renew the link" in expired
+    assert "secret" not in expired + missing + (out / "summary.json").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(

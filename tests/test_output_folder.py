@@ -1,5 +1,7 @@
 import errno
+import json
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -8,6 +10,7 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +18,7 @@ import pytest
 import geopipe
 from builders import (
     BROWN,
+    UTM,
     box,
     contents,
     half_green,
@@ -204,3 +208,86 @@ def test_one_failure_does_not_stop_a_batch(tmp_path, out):
     assert table["status"].tolist() == ["failed", "done", "done"]
     assert table["canopy_cover"][1:].tolist() == pytest.approx([0.5, 1])
     assert summary_of(out / "c")["totals"]["area_ha"] == pytest.approx(0.01)
+
+
+def test_a_command_replaces_only_what_it_wrote(tmp_path, out):
+    geopipe.simulate("cart", out, count=3, size_px=64, size_m=(30, 20))
+    geopipe.plan(out / "boundary.geojson", out, photos=3)
+    others = contents(out)
+    for _ in range(2):
+        geopipe.map(out / "photos", out, measure="vegetation", gsd_mm=1)
+    assert others.items() <= contents(out).items()
+    survey = contents(out).items() - others.items()
+    geopipe.simulate("sward", out, count=1, size_px=64)
+    assert survey <= contents(out).items() and not (out / "photos").exists()
+
+
+@pytest.mark.parametrize("listing", ["current", "of 0.2.0", "empty"])
+def test_what_the_user_changed_is_moved_aside_with_a_note(tmp_path, out, caplog, listing):
+    photo = write_photo(tmp_path / "a.jpg", half_green(), (2, 2))
+    geopipe.map(photo, out, measure="vegetation", gsd_mm=1)
+    geopipe.map(photo, out, measure="vegetation", gsd_mm=1)
+    assert not (out / "superseded").exists()
+    pd.read_csv(out / "photos.csv").assign(cut=1250).to_csv(out / "photos.csv")
+    gpd.GeoDataFrame(geometry=[box(0, 0, 1, 1)], crs=UTM).to_file(out / "survey.gpkg", layer="mine")
+    manifest = out / ".geopipe" / "files.json"
+    if listing != "current":
+        manifest.write_text(
+            "" if listing == "empty" else json.dumps(list(json.loads(manifest.read_text())))
+        )
+    geopipe.map(photo, out, measure="vegetation", gsd_mm=1)
+    (table,), (layers,) = (
+        out.glob(f"superseded/*-{name}") for name in ("photos.csv", "survey.gpkg")
+    )
+    assert pd.read_csv(table)["cut"][0] == 1250 and len(gpd.read_file(layers, layer="mine")) == 1
+    assert "photos.csv" in caplog.text and "superseded" in caplog.text
+
+
+def test_every_command_finishes_a_cut_off_publishing_before_it_reads(out, mapped, monkeypatch):
+    rename = Path.replace
+
+    def dying(source, target):
+        rename(source, target)
+        if source == out / "summary.json":
+            raise KeyboardInterrupt
+
+    for cell, read in ((10, geopipe.read_survey), (20, geopipe.report)):
+        with monkeypatch.context() as patch, suppress(KeyboardInterrupt):
+            patch.setattr(Path, "replace", dying)
+            geopipe.map(mapped, out, measure="vegetation", cell=cell)
+        assert not (out / "summary.json").exists()
+        read(out)
+        assert summary_of(out)["settings"]["cell_m"] == cell
+
+
+def test_windows_ways_of_holding_files(out, mapped, monkeypatch):
+    before, rename = contents(out), Path.replace
+
+    def held(source, target):
+        if target == out / "survey.gpkg" and source.parent.name.startswith("staging"):
+            raise PermissionError(errno.EACCES, "sharing violation")
+        return rename(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", held)
+        patch.setattr(shutil, "rmtree", lambda *arguments, **options: None)
+        for _ in range(2):
+            assert "nothing was changed" in refusal(
+                geopipe.map, mapped, out, measure="vegetation", cell=10
+            )
+            assert contents(out) == before
+
+
+def test_a_name_may_change_its_case_where_case_does_not_count(out, monkeypatch):
+    def publish(name):
+        with open_output(out) as folder:
+            (folder.staging / name).write_text(name)
+            folder.publish()
+
+    publish("hill")
+    exists = Path.exists
+    monkeypatch.setattr(
+        Path, "exists", lambda path: exists(path) or exists(path.with_name(path.name.lower()))
+    )
+    publish("Hill")
+    assert [path.name for path in contents(out)] == ["Hill"]

@@ -173,3 +173,46 @@ def test_a_model_that_cannot_be_run_says_why(tmp_path):
     )
     (tmp_path / "c.onnx").write_text("not a model")
     assert "not an ONNX model" in refusal(load_model, tmp_path / "c.onnx")
+
+
+@pytest.mark.parametrize(
+    "metadata",
+    [
+        {"class_names": [{"0": "Bare soil", "1": "Crop"}], "model_type": "segmentor"},
+        {"class_names": None, "names": ["Bare soil", "Crop"]},
+        {"class_names": "python"},
+    ],
+)
+def test_each_spelling_of_the_class_names(tmp_path, metadata):
+    model = onnx.load(path := write_model(tmp_path / "m.onnx", **metadata))
+    for entry in model.metadata_props:
+        entry.value = entry.value.replace('"python"', "{0: 'Bare soil', 1: 'Crop'}")
+    onnx.save(model, path)
+    assert load_model(path).card.classes == ("bare_soil", "crop")
+
+
+def test_a_threshold_holds_for_several_classes_and_an_output_may_lack_their_axis(tmp_path, out):
+    ortho = write_ortho(tmp_path / "a.tif", half_green(400, 800))
+    for least, cover in ((0.9, 0.5), (0.99, 0)):  # green scores 0.97
+        cells = geopipe.map(ortho, out, model=write_model(tmp_path / "m.onnx", seg_thresh=least))
+        assert cells["crop_cover"].mean() == pytest.approx(cover, abs=0.02)
+    nodes = [
+        helper.make_node("Conv", ["rgb", "w"], ["scores"]),
+        helper.make_node("Squeeze", ["scores", "axis"], ["out"]),
+    ]
+    weights = {"w": np.array([-9, 9, 0], np.float32).reshape(1, 3, 1, 1), "axis": np.array([1])}
+    flat = save(tmp_path / "flat.onnx", nodes, weights)
+    assert geopipe.map(ortho, out, model=flat)["crop_cover"].mean() == pytest.approx(0.5, abs=0.02)
+
+
+def test_the_gpus_engine_takes_external_weights_and_a_fixed_batch(tmp_path):
+    model, rgb = onnx.load(write_model(tmp_path / "m.onnx", kernel=9)), half_green(128, 128)
+    expected = load_engine(load_model(tmp_path / "m.onnx"), Device(exact=True))(rgb)
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 4
+    onnx.save(
+        model, tmp_path / "b.onnx", save_as_external_data=True, location="b.data", size_threshold=0
+    )
+    four = load_model(tmp_path / "b.onnx", on_cpu=False)
+    assert BatchingEngine(four, True, "CPUExecutionProvider")(rgb) == pytest.approx(
+        expected, abs=1e-4
+    )

@@ -181,7 +181,7 @@ def test_a_bare_patch_has_no_dry_matter_and_lowers_its_paddocks(tmp_path, out):
     assert cells["dm_green_kg_ha"].mean() < 0.95 * photos.loc[0, "dm_green_kg_ha"]
 
 
-def test_docks_are_found_once_each_in_a_mosaic_and_in_a_photo(tmp_path, with_docks):
+def test_docks_are_found_once_each_in_a_mosaic_and_in_a_photo(tmp_path, with_docks, from_the_air):
     ortho = write_ortho(tmp_path / "a.tif", with_docks, 0.005)
     cells = geopipe.map(ortho, tmp_path / "ortho", measure="clover,docks", cell=1, block_px=256)
     found = gpd.read_file(tmp_path / "ortho" / "survey.gpkg", layer="plants")
@@ -190,7 +190,9 @@ def test_docks_are_found_once_each_in_a_mosaic_and_in_a_photo(tmp_path, with_doc
     assert (found["label"] == "dock").all() and cells["docks"].sum() == 4
     assert (cells["docks_m2"] * cells["observed_m2"]).to_numpy() == pytest.approx(cells["docks"])
     assert cells["dock_cover"][cells["docks"] > 0].min() > 0.02 > cells["dock_cover"].median()
-    assert cells["clover_fraction"].max() < 0.1
+    plain = write_ortho(tmp_path / "plain.tif", np.tile(from_the_air[0], (2, 4, 1)), 0.005)
+    without = geopipe.map(plain, tmp_path / "plain", measure="clover", cell=1, block_px=256)
+    assert (cells["clover_cover"] - without["clover_cover"]).max() < 0.1 * cells["dock_cover"].max()
     Image.fromarray(with_docks).save(tmp_path / "a.png")
     photo = geopipe.map(tmp_path / "a.png", tmp_path / "photo", measure="docks", gsd_mm=5)
     points = pd.read_csv(tmp_path / "photo" / "plants.csv").sort_values("x")

@@ -15,6 +15,7 @@ from builders import (
     WEST,
     box,
     contents,
+    edit_zones,
     make_survey,
     rate_at,
     refusal,
@@ -95,7 +96,7 @@ def test_zones_tile_the_field_and_a_machine_can_follow_them(seed, width_m, headi
         field, cells, wanted, 27, Machine(width_m, least_squares * width_m**2, heading)
     )
     parts = polygon_parts(zones.shapes)
-    assert len(zones.rates) <= 7 and shapely.is_valid(parts).all()
+    assert len(zones.rates) <= 5 and shapely.is_valid(parts).all()
     assert shapely.area(parts).sum() == pytest.approx(field.area, abs=0.01)
     assert shapely.union_all(parts, grid_size=1e-6).symmetric_difference(field).area < 0.01
     assert shapely.area(parts).min() > 0.99 * least_squares * width_m**2
@@ -240,15 +241,10 @@ def test_a_yearly_total_as_the_base_rate_is_warned_of(out):
     assert "yearly" in summary_of(out)["prescription"]["warnings"][0]
 
 
-def edit(out, change):
-    zones = gpd.read_file(out / "prescription.gpkg", layer="zones")
-    change(zones).to_file(out / "prescription.gpkg", layer="zones")
-
-
 @pytest.mark.parametrize(("column", "value"), [("n_kg_ha", 23), ("product_rate", 50)])
 def test_an_edited_rate_reaches_the_tractor(out, column, value):
     geopipe.prescribe(make_survey(out, [FIELD], rising), **SUMMER)
-    edit(
+    edit_zones(
         out,
         lambda zones: zones.assign(**{column: zones[column].mask(zones["n_kg_ha"] == 27, value)}),
     )
@@ -259,7 +255,7 @@ def test_an_edited_rate_reaches_the_tractor(out, column, value):
 
 def test_a_drawn_zone_takes_its_ground_and_a_hole_is_refused(out):
     geopipe.prescribe(make_survey(out, [FIELD], rising), **SUMMER, max_rate=35)
-    edit(
+    edit_zones(
         out,
         lambda zones: gpd.pd.concat(
             [
@@ -273,9 +269,9 @@ def test_a_drawn_zone_takes_its_ground_and_a_hole_is_refused(out):
     zones = geopipe.reexport(out)
     assert rate_at(zones, 10, 20) == 33
     assert zones.area.sum() == pytest.approx(FIELD.area)
-    edit(out, lambda zones: zones.assign(n_kg_ha=zones["n_kg_ha"].replace(33, 50)))
+    edit_zones(out, lambda zones: zones.assign(n_kg_ha=zones["n_kg_ha"].replace(33, 50)))
     assert "limit of 35" in refusal(geopipe.reexport, out)
-    edit(out, lambda zones: zones[zones["n_kg_ha"] != 50])
+    edit_zones(out, lambda zones: zones[zones["n_kg_ha"] != 50])
     assert "900 m²" in refusal(geopipe.reexport, out)
 
 

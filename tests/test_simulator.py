@@ -54,14 +54,18 @@ def test_the_mask_is_exactly_what_hides_the_soil_and_leaves_shade_it():
 
 def test_flowers_are_pale_clover():
     def pale_clover(flowers):
+        """The median of several, since glare on one picture's leaves is pale too."""
         pictures = [
-            draw(seed, clover_share=1, plants_m2=2500, flowers=flowers) for seed in range(3)
+            draw(seed, clover_share=1, plants_m2=2500, flowers=flowers) for seed in range(9)
         ]
-        return sum(
-            (
-                (each.rgb.min(axis=2) > 0.8 * each.rgb.max(axis=2)) & (each.mask == Sward.CLOVER)
-            ).sum()
-            for each in pictures
+        return np.median(
+            [
+                (
+                    (each.rgb.min(axis=2) > 0.8 * each.rgb.max(axis=2))
+                    & (each.mask == Sward.CLOVER)
+                ).sum()
+                for each in pictures
+            ]
         )
 
     assert pale_clover(True) > 1.5 * pale_clover(False)

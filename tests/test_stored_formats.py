@@ -27,7 +27,8 @@ def test_a_calibrated_survey_and_a_rule_open_whole_and_give_rates(stored, out):
     zones = geopipe.prescribe(
         out, rule=stored / "rule.toml", base_rate=27, date="2027-06-15", width=5
     )
-    assert not zones["provisional"].any()
+    # Its six samples miss by more than their own mean would.
+    assert zones["provisional"].all()
     assert zones["n_kg_ha"].tolist() == pytest.approx(
         pd.read_csv(stored / "zones.csv")["n_kg_ha"].tolist()
     )

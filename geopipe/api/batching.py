@@ -55,7 +55,7 @@ def batch(
         )
     stems = [path.stem.casefold() for path in fields]
     rows: list[dict[str, Any]] = []
-    with open_output(Path(output)) as results:
+    with open_output(Path(output), "batch") as results:
         for field in fields:
             name = (
                 field.stem
@@ -84,5 +84,5 @@ def batch(
                 )
         table = pd.DataFrame(rows)
         write_csv(table, results.staging / "batch.csv")
-        results.publish(replacing=())
+        results.publish()
     return table

@@ -9,7 +9,7 @@ import rasterio
 from rasterio import features
 
 from geopipe.api import mapping
-from geopipe.api.prescribing import prescribe
+from geopipe.api.prescribing import prescribe, report
 from geopipe.api.publishing import read_survey
 from geopipe.api.simulating import simulate
 from geopipe.core.errors import OutputFolderError
@@ -37,7 +37,7 @@ def _cell_truth(path: Path, cells: gpd.GeoDataFrame) -> "np.ndarray":
 def demo(
     output: SomePath = "geopipe-demo", *, progress: Progress = no_progress
 ) -> gpd.GeoDataFrame:
-    """Simulate a cart run over a field, map it and prescribe. Returns the zones.
+    """Simulate a cart run over a field, map it, prescribe and report. Returns the zones.
 
     Their `attrs` hold the RMSE of clover cover against the simulator's truth, on photos and on the map.
     """
@@ -47,7 +47,9 @@ def demo(
             raise OutputFolderError(
                 f"{folder} holds a survey that is not a demo. Choose a new folder."
             )
-    truth = simulate("cart", inputs, progress=progress, gsd_mm=_GSD_MM, size_px=(448, 336))
+    truth = simulate(
+        "cart", inputs, progress=progress, gsd_mm=_GSD_MM, size_px=(404, 202), count=120
+    )
     cells = mapping.map(
         inputs / "photos",
         folder,
@@ -59,6 +61,7 @@ def demo(
     zones = prescribe(
         folder, rule="clover-grazed", base_rate=27, date=date(date.today().year, 6, 15), width=12
     )
+    report(folder)
     photos = read_survey(folder).photos
     assert photos is not None
     photo_errors = (

@@ -81,7 +81,7 @@ def inspect(inputs: SomePath | Sequence[SomePath], **options: Any) -> gpd.GeoDat
     given = MapOptions.checked(options)
     found = discover(as_paths(inputs), given.bands)
     prepared = {
-        photo.path: photo for photo in prepare_photos(found.photos, given, [], keep_strays=True)
+        photo.path: photo for photo in prepare_photos(found.photos, given, keep_strays=True)
     }
     rows = [_ortho_row(ortho) for ortho in found.orthos] + [
         _photo_row(prepared.get(photo.path, photo)) for photo in found.photos

@@ -14,7 +14,7 @@ import pandas as pd
 from pydantic import Field
 
 from geopipe.core.errors import GeopipeError
-from geopipe.core.folder import OutputFolder, open_output
+from geopipe.core.folder import OutputFolder, open_output, settle
 from geopipe.core.settings import Numbers, Settings, Size
 from geopipe.core.tables import write_csv
 from geopipe.core.types import Progress, SomePath, no_progress
@@ -57,6 +57,7 @@ def _recipe(name: SomePath, options: TrainOptions) -> "Recipe":
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from geopipe_models.recipe import load_recipe
 
+    settle(Path(name))
     is_model = str(name) in SHIPPED or Path(name, CARD_FILE).is_file()
     recipe = load_recipe(load_model(os.fspath(name)).card.task if is_model else os.fspath(name))
     values = recipe.model_dump() | options.model_dump(include={"seed", "folds"}, exclude_none=True)
@@ -103,7 +104,7 @@ def train(
         loaded,
         Workspace(Path(output, ".geopipe", "training"), given.data, progress, given.box_order),
     )
-    with open_output(Path(output)) as folder:
+    with open_output(Path(output), "train") as folder:
         validation = training.run(folder.staging)
         if validation:
             _write_scores(folder.staging, *validation)
@@ -118,7 +119,10 @@ def train(
 
 @contextmanager
 def _results(output: SomePath | None) -> Iterator[OutputFolder]:
-    with TemporaryDirectory() as scratch, open_output(Path(output or scratch)) as folder:
+    with (
+        TemporaryDirectory() as scratch,
+        open_output(Path(output or scratch), "evaluate") as folder,
+    ):
         yield folder
 
 
@@ -171,5 +175,5 @@ def evaluate(
             }
         if output:
             _write_scores(folder.staging, scores, table)
-            folder.publish(replacing=())
+            folder.publish()
     return scores

@@ -14,7 +14,7 @@ from geopipe.core.geometry import only_polygons
 from geopipe.core.types import Progress
 from geopipe.imagery.mosaic import Mosaic
 from geopipe.inference.blocks import Plan, Tiling, plan_blocks
-from geopipe.inference.store import Store, fingerprint, open_store
+from geopipe.inference.store import Store, open_store
 from geopipe.inference.workers import start_workers
 from geopipe.measures.appearance import Appearance
 from geopipe.measures.measure import Measure, ModelMeasure
@@ -32,8 +32,6 @@ class Observed:
     runs: list[Observations]
     records: list[PhotoRecord]
     photo_store: Store
-    key: str
-    """Equal for two runs only if they saw the same things."""
 
 
 def _plan(request: MapRequest, measure: Measure, mosaic: Mosaic) -> tuple[Tiling, Plan]:
@@ -112,10 +110,7 @@ def observing(
                 observe_mosaic(job, plan, stack.enter_context(open_store(path)), workers, progress)
                 for (job, plan), path in zip(jobs, paths, strict=True)
             ]
-        key = fingerprint(
-            [job.key for job, _ in jobs], [(record.photo.name, record.sums) for record in records]
-        )
-        yield Observed(runs, records, photo_store, key)
+        yield Observed(runs, records, photo_store)
     for job, _ in jobs:
         for stale in set(state.glob(f"{job.measure.name}-*.sqlite")) - set(paths):
             stale.unlink()

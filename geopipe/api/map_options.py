@@ -1,20 +1,16 @@
 """What a user can ask of a mapping run."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from geopipe.core.settings import Names, Settings, Size, TwoNumbers
-
-
-def _one_or_many(value: Any) -> Any:
-    return [value] if isinstance(value, str | Path) else value
+from geopipe.core.settings import Names, Settings, Size, TwoNumbers, one_or_many
 
 
 class MapOptions(Settings):
     measure: Names = ()
-    model: Annotated[tuple[str | Path, ...], BeforeValidator(_one_or_many)] = ()
+    model: Annotated[tuple[str | Path, ...], BeforeValidator(one_or_many)] = ()
     masks: bool = False
 
     boundary: Path | None = None

@@ -8,6 +8,7 @@ import numpy as np
 
 from geopipe.api.map_options import MapOptions
 from geopipe.core.errors import GeopipeError
+from geopipe.core.notes import note
 from geopipe.imagery.photo import Photo, decode
 from geopipe.imagery.photo_tables import with_positions, with_readings
 from geopipe.imagery.terrain import above_terrain
@@ -17,17 +18,17 @@ _STRAY_DEG = 0.25  # about 25 km
 _BAND_FILE = re.compile(r"_MS_(G|R|RE|NIR)\.TIFF?$", re.IGNORECASE)
 
 
-def _one_file_a_shot(photos: Sequence[Photo], notes: list[str]) -> list[Photo]:
+def _one_file_a_shot(photos: Sequence[Photo]) -> list[Photo]:
     """A Mavic 3M writes four band files beside each colour photo."""
     colour = [photo for photo in photos if not _BAND_FILE.search(photo.name)]
     if colour and len(colour) < len(photos):
-        notes.append(
+        note(
             f"{len(photos) - len(colour)} single-band files were passed over; each shot's colour photo is used."
         )
     return colour or list(photos)
 
 
-def _one_site(photos: list[Photo], has_boundary: bool, notes: list[str]) -> list[Photo]:
+def _one_site(photos: list[Photo], has_boundary: bool) -> list[Photo]:
     """A GPS with no fix repeats its last one, and a folder may hold another farm's photos."""
     places = np.array([photo.position or (np.nan, np.nan) for photo in photos])
     placed = places[np.isfinite(places[:, 0])]
@@ -38,7 +39,7 @@ def _one_site(photos: list[Photo], has_boundary: bool, notes: list[str]) -> list
     # Between two sites of some size, the boundary is the better judge.
     if not is_stray.any() or (has_boundary and is_stray.sum() > 0.1 * len(placed)):
         return photos
-    notes.append(
+    note(
         f"{is_stray.sum()} photos, such as {photos[is_stray.argmax()].name}, lie far from the rest; their positions are not used."
     )
     return [
@@ -48,22 +49,22 @@ def _one_site(photos: list[Photo], has_boundary: bool, notes: list[str]) -> list
 
 
 def prepare_photos(
-    found: Sequence[Photo], options: MapOptions, notes: list[str], keep_strays: bool = False
+    found: Sequence[Photo], options: MapOptions, keep_strays: bool = False
 ) -> list[Photo]:
     if options.gsd_mm and options.height_m:
         raise GeopipeError("Give --gsd-mm or --height-m, not both.")
     if not found:
         for name in ("gsd_mm", "height_m", "positions", "photo_table", "frame_mask", "dem"):
             if getattr(options, name):
-                notes.append(f"--{name.replace('_', '-')} is for photos, and there are none.")
+                note(f"--{name.replace('_', '-')} is for photos, and there are none.")
         return []
-    photos = _one_file_a_shot(found, notes)
+    photos = _one_file_a_shot(found)
     if options.frame_mask:
         decode(options.frame_mask)
     if options.positions:
         mounting = Mounting(options.time_zone, options.clock_offset_s, options.antenna_offset_m)
         photos = with_positions(photos, options.positions, options.positions_crs, mounting)
-    photos = photos if keep_strays else _one_site(photos, bool(options.boundary), notes)
+    photos = photos if keep_strays else _one_site(photos, bool(options.boundary))
     if options.gsd_mm:
         photos = [
             replace(photo, given_gsd_m=(options.gsd_mm[0] / 1000, options.gsd_mm[1] / 1000))

@@ -1,7 +1,7 @@
 """Everything about a mapping run that can be checked, and refused, before any work is done."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
 from statistics import median_low
 
@@ -15,14 +15,18 @@ from geopipe.api.map_photos import prepare_photos
 from geopipe.core.errors import GeopipeError
 from geopipe.core.geodesy import WGS84, metric_crs, transformer
 from geopipe.core.geometry import only_polygons
+from geopipe.core.notes import note
 from geopipe.core.types import Array, SomePath
 from geopipe.core.units import describe_length
 from geopipe.imagery.bands import COLOURS
+from geopipe.imagery.canopy import read_canopy, with_heights
 from geopipe.imagery.discover import discover, stack_band_files
 from geopipe.imagery.mosaic import Mosaic
-from geopipe.imagery.ortho import Ortho, describe_ortho
+from geopipe.imagery.ortho import Ortho
 from geopipe.imagery.photo import Photo
+from geopipe.imagery.plausibility import check_bands
 from geopipe.imagery.quality import judge_tags
+from geopipe.imagery.reader import layer_names
 from geopipe.inference.engine import Device
 from geopipe.inference.model import load_model
 from geopipe.measures.appearance import Appearance
@@ -30,8 +34,9 @@ from geopipe.measures.choose import choose_measures, is_fine_enough, too_coarse
 from geopipe.measures.crops import Crop, load_crop
 from geopipe.measures.measure import Measure, ModelMeasure
 from geopipe.measures.vegetation import Vegetation
+from geopipe.survey.boundaries import read_areas
 from geopipe.survey.cells import check_cell_count
-from geopipe.survey.fields import near_imagery, read_areas, without_overlaps
+from geopipe.survey.fields import near_imagery, without_overlaps
 from geopipe.survey.observe_photos import unfit_reason
 
 _FINEST_GSD_M = 2e-5
@@ -51,7 +56,6 @@ class MapRequest:
     fields: gpd.GeoDataFrame | None
     plots: gpd.GeoDataFrame | None
     unreadable: dict[str, str]
-    notes: list[str]
 
 
 def photo_points_m(photos: Sequence[Photo], crs: CRS) -> Array:
@@ -59,15 +63,16 @@ def photo_points_m(photos: Sequence[Photo], crs: CRS) -> Array:
     return np.column_stack(transformer(WGS84, crs).transform(*places.T))
 
 
-def usable_orthos(found: Sequence[Ortho], has_photos: bool, notes: list[str]) -> list[Ortho]:
+def usable_orthos(found: Sequence[Ortho], has_photos: bool) -> list[Ortho]:
     orthos = stack_band_files(found)
-    usable = [ortho for ortho in orthos if ortho.has(*COLOURS) or ortho.has("nir", "red")]
+    usable = [ortho for ortho in orthos if ortho.has(*COLOURS) or "ndvi" in layer_names(ortho)]
     for ortho in orthos:
         if ortho.gsd_m < _FINEST_GSD_M:
             raise GeopipeError(
                 f"{ortho.name} claims {describe_length(ortho.gsd_m)} pixels, finer than any field camera's. Check its CRS and units."
             )
         if ortho in usable:
+            check_bands(ortho)
             continue
         if ortho.bands.count("unknown") > 1:
             raise GeopipeError(
@@ -75,9 +80,9 @@ def usable_orthos(found: Sequence[Ortho], has_photos: bool, notes: list[str]) ->
             )
         if not usable and not has_photos:
             raise GeopipeError(
-                f"{ortho.name} has neither red, green and blue, nor red and NIR. Give the other bands' files too, or check --bands."
+                f"{ortho.name} has the bands {', '.join(ortho.bands)}: neither red, green and blue, nor red and NIR. Give the other bands' files too, or check --bands."
             )
-        notes.append(f"{ortho.name} was left out: it has neither colour nor red and NIR.")
+        note(f"{ortho.name} was left out: it has neither colour nor red and NIR.")
     return usable
 
 
@@ -113,8 +118,7 @@ def _mosaics(
     orthos: list[Ortho],
     photos: list[Photo],
     crs: CRS | None,
-    options: MapOptions,
-    notes: list[str],
+    canopy: Ortho | None,
 ) -> list[tuple[Measure, Mosaic]]:
     """The mosaic for each measure that has one, and that of the covariates for the others."""
     pairs: list[tuple[Measure, Mosaic]] = []
@@ -137,24 +141,10 @@ def _mosaics(
         if has_photos:
             coarse = coarse or rest
         else:
-            notes += [
-                f"{ortho.name} is not fit for {measure.name}, and was not used for it."
-                for ortho in rest
-                if not ortho.has("nir")
-            ]
+            for ortho in (ortho for ortho in rest if not layer_names(ortho)):
+                note(f"{ortho.name} is not fit for {measure.name}, and was not used for it.")
         if fine and crs:
-            extra = []
-            if measure.name == "biomass":
-                extra = rest + (
-                    [
-                        replace(
-                            describe_ortho(str(options.canopy_height.absolute())),
-                            bands=("height_m",),
-                        )
-                    ]
-                    if options.canopy_height
-                    else []
-                )
+            extra = [*rest, *filter(None, [canopy])] if measure.name == "biomass" else []
             reader = measure.suited_to(max(ortho.gsd_m for ortho in fine))
             pairs.append((reader, Mosaic.of(fine, crs, extra)))
     if coarse and crs:
@@ -163,12 +153,12 @@ def _mosaics(
     return pairs
 
 
-def _note_dates(orthos: list[Ortho], photos: list[Photo], notes: list[str]) -> None:
+def _note_dates(orthos: list[Ortho], photos: list[Photo]) -> None:
     days: list[date] = [photo.taken.date() for photo in photos if photo.taken]
     days = [min(days), median_low(days), max(days)] if days else []
     days += [ortho.taken for ortho in orthos if ortho.taken]
     if days and (apart := (max(days) - min(days)).days) > _SAME_SWARD_DAYS:
-        notes.append(
+        note(
             f"The imagery was taken {apart} days apart ({min(days)} to {max(days)}); the field may have changed in between."
         )
 
@@ -208,10 +198,9 @@ def _home(places: Array, options: MapOptions) -> Array:
 
 
 def make_request(inputs: Sequence[SomePath], options: MapOptions) -> MapRequest:
-    notes: list[str] = []
     found = discover(inputs, options.bands)
-    photos = prepare_photos(found.photos, options, notes)
-    orthos = usable_orthos(found.orthos, bool(photos), notes)
+    photos = prepare_photos(found.photos, options)
+    orthos = usable_orthos(found.orthos, bool(photos))
     places = [photo.position for photo in photos if photo.position]
     crs = None
     if orthos:
@@ -237,8 +226,13 @@ def make_request(inputs: Sequence[SomePath], options: MapOptions) -> MapRequest:
         crop,
         vegetation,
     )
-    mosaics = _mosaics(measures, orthos, photos, crs, options, notes)
-    _note_dates(orthos, photos, notes)
+    canopy = read_canopy(options.canopy_height) if options.canopy_height else None
+    if canopy and all(measure.name != "biomass" for measure in measures):
+        note("--canopy-height is for biomass, which was not asked for.")
+    elif canopy:
+        photos = with_heights(photos, canopy)
+    mosaics = _mosaics(measures, orthos, photos, crs, canopy)
+    _note_dates(orthos, photos)
     fields = plots = None
     if crs:
         imagery = shapely.GeometryCollection(
@@ -259,9 +253,7 @@ def make_request(inputs: Sequence[SomePath], options: MapOptions) -> MapRequest:
                 everything.extent.area if everything else 0, imagery.bounds, options.cell_m
             )
     if photos and not places:
-        notes.append(
-            "No photo has a position, so they are not on a map. Add --positions to get one."
-        )
+        note("No photo has a position, so they are not on a map. Add --positions to get one.")
     return MapRequest(
         options,
         measures,
@@ -273,5 +265,4 @@ def make_request(inputs: Sequence[SomePath], options: MapOptions) -> MapRequest:
         fields,
         plots,
         found.unreadable,
-        notes,
     )

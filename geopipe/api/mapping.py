@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 import geopandas as gpd
@@ -21,24 +22,28 @@ from geopipe.api.map_pictures import thumbnails, write_pictures
 from geopipe.api.map_request import MapRequest, make_request
 from geopipe.api.publishing import PREVIEW, save_thumbnails, stage_survey
 from geopipe.core.errors import UnreadableFileError
-from geopipe.core.folder import open_output
+from geopipe.core.folder import OutputFolder, open_output
+from geopipe.core.notes import collecting, note
 from geopipe.core.types import Progress, SomePath, as_paths, no_progress
+from geopipe.export.exclusion_files import rescue_exclusions
 from geopipe.export.geopackage import LayerStream
 from geopipe.export.rasters import write_preview
-from geopipe.export.survey_files import PRESCRIPTION, SURVEY, read_summary
+from geopipe.export.survey_files import PRESCRIPTION, SURVEY, SURVEY_FILES, read_summary
 from geopipe.imagery.ortho import is_url, without_secrets
 from geopipe.inference.blocks import block_grid
 from geopipe.inference.engine import engine_description
 from geopipe.measures.measure import ModelMeasure
-from geopipe.survey.calibration import apply_calibration
 from geopipe.survey.photo_table import LEFT_OUT, readers
 from geopipe.survey.preview import make_preview
 from geopipe.survey.statistics import with_totals
+from geopipe.survey.stored_samples import has_samples, refitted
 from geopipe.survey.survey import FORMAT_VERSION, Survey
+
+_VISIT_FILES = 16
 
 
 def _notes(request: MapRequest, observed: Observed, survey: Survey) -> list[str]:
-    notes = list(request.notes)
+    notes = []
     for run in observed.runs:
         if run.damaged:
             x, y = block_grid(run.plan.grid, run.damaged[0]).box.centroid.coords[0]
@@ -80,6 +85,23 @@ def _networks(request: MapRequest, observed: Observed) -> list[tuple[ModelMeasur
     return found
 
 
+def _visit(request: MapRequest) -> dict[str, Any]:
+    orthos = [ortho for _, mosaic in request.mosaics for ortho in mosaic.orthos]
+    days = [photo.taken.date() for photo in request.photos if photo.taken] or [
+        ortho.taken for ortho in orthos if ortho.taken
+    ]
+    paths = sorted(
+        {*(Path(ortho.name) for ortho in orthos), *(photo.path for photo in request.photos)}
+    )
+    return {
+        "day": median_low(days).isoformat() if days else None,
+        "files": [
+            f"{path.name}, {path.stat().st_size if path.exists() else 0} bytes"
+            for path in paths[:: len(paths) // _VISIT_FILES + 1]
+        ],
+    }
+
+
 def _summary(
     inputs: list[SomePath], request: MapRequest, observed: Observed, survey: Survey
 ) -> dict[str, Any]:
@@ -116,7 +138,7 @@ def _summary(
             for name, measure in models.items()
         },
         "errors": errors,
-        "observations": observed.key,
+        "visit": _visit(request),
         "blocks": {
             run.measure.name: {
                 "count": len(run.plan),
@@ -132,23 +154,26 @@ def _summary(
     }
 
 
-def _carried_over(survey: Survey, folder: Path) -> Survey:
-    """A calibration outlives a new cell size or boundary, but not new imagery or a new model."""
+def _files_read(request: MapRequest) -> list[Path]:
+    named = [value for _, value in request.options if isinstance(value, Path)]
+    mosaics = [
+        path for _, mosaic in request.mosaics for ortho in mosaic.orthos for path in ortho.paths
+    ]
+    return [*named, *(Path(path) for path in mosaics), *(photo.path for photo in request.photos)]
+
+
+def _carried_over(survey: Survey, folder: OutputFolder) -> Survey:
+    """What the user has told an earlier survey in this folder holds for this one too."""
     try:
-        earlier = read_summary(folder)
+        earlier = read_summary(folder.path)
     except UnreadableFileError:
-        return survey
-    if (folder / PRESCRIPTION).exists():
-        survey.summary["notes"].append(
-            "The earlier prescription is out of date, and was moved to superseded/."
-        )
-    if "calibration" in earlier and earlier["observations"] == survey.summary["observations"]:
-        return apply_calibration(survey, earlier["calibration"])
-    if "calibration" in earlier:
-        survey.summary["notes"].append(
-            "The earlier calibration was for other imagery or models. Run `geopipe calibrate` again."
-        )
-    return survey
+        earlier = {}
+    rescue_exclusions(folder.path, folder.staging, earlier)
+    if (folder.path / PRESCRIPTION).exists():
+        note("The earlier prescription is out of date, and was moved to superseded/.")
+    if "calibration" in earlier and not has_samples(folder.path):
+        note("The earlier calibration did not keep its samples. Run `geopipe calibrate` again.")
+    return refitted(survey, folder.path)
 
 
 def map(
@@ -167,20 +192,27 @@ def map(
     given = MapOptions.checked(options)
     if given.scheduler:  # its workers have their own working folders
         paths = [path if is_url(os.fspath(path)) else Path(path).absolute() for path in paths]
-    request = make_request(paths, given)
+    with collecting() as early_notes:
+        request = make_request(paths, given)
     jobs = plan_jobs(request)
     with (
         open_output(Path(output)) as folder,
         observing(request, jobs, folder.state, progress) as observed,
     ):
         preview = make_preview(observed.runs)
-        survey = estimate_survey(request, observed, preview, LayerStream(folder.staging / SURVEY))
-        survey = with_totals(replace(survey, summary=_summary(paths, request, observed, survey)))
-        survey = _carried_over(survey, folder.path)
+        with collecting() as late_notes:
+            survey = estimate_survey(
+                request, observed, preview, LayerStream(folder.staging / SURVEY)
+            )
+            survey = with_totals(
+                replace(survey, summary=_summary(paths, request, observed, survey))
+            )
+            survey = _carried_over(survey, folder)
+        survey.summary["notes"] = [*early_notes, *survey.summary["notes"], *late_notes]
         if preview and request.crs:
             write_preview(folder.staging / PREVIEW, preview, request.crs)
         save_thumbnails(folder.staging, thumbnails(observed))
         write_pictures(folder.staging, request, observed, progress)
         stage_survey(folder.staging, survey, pictures=folder.staging)
-        folder.publish()
+        folder.publish(SURVEY_FILES, inputs=_files_read(request))
     return survey.main_layer

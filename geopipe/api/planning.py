@@ -30,9 +30,10 @@ from geopipe.inference.store import open_store
 from geopipe.inference.workers import start_workers
 from geopipe.measures.appearance import Appearance
 from geopipe.measures.choose import coarsest_shipped_m
+from geopipe.survey.boundaries import read_areas
 from geopipe.survey.cells import make_cells
 from geopipe.survey.estimates import value_columns
-from geopipe.survey.fields import covered, near_imagery, read_areas, without_overlaps
+from geopipe.survey.fields import covered, near_imagery, without_overlaps
 from geopipe.survey.from_mosaic import Regions, estimate_from_mosaic
 from geopipe.survey.observe_mosaic import BlockJob, mosaic_key, observe_mosaic
 from geopipe.survey.planning import photo_points, plot_grid
@@ -126,7 +127,7 @@ def plan(
     fields = fields.to_crs(crs)
     mosaic = None
     if given.ortho:
-        if not (orthos := usable_orthos(discover([given.ortho], given.bands).orthos, False, [])):
+        if not (orthos := usable_orthos(discover([given.ortho], given.bands).orthos, False)):
             raise GeopipeError(
                 f"{given.ortho} has no georeferencing. Give an orthomosaic as a GeoTIFF."
             )
@@ -143,14 +144,15 @@ def plan(
         np.sqrt(min(fields.area.sum() / given.photos, fields.area.min()) / _CANDIDATES_PER_PHOTO)
     )
     cell_m = max(cell_m, float(np.sqrt(fields.area.sum() / 200_000)))
+    cell_m = min(cell_m, max(float(np.sqrt(fields.area.min() / 4)), cell_m / 2))
     regions = Regions(fields, make_cells(fields, cell_m), cell_m, has_boundary=True)
     looks = _looks(mosaic, regions, progress) if mosaic else np.empty((len(regions.cells), 0))
     points = photo_points(fields, regions.cells, looks, given.photos).to_crs(WGS84)
-    with open_output(Path(output)) as folder:
+    with open_output(Path(output), "plan") as folder:
         write_waypoints(
             folder.staging / "photo_points", points, flight["height_m"] if flight else None
         )
-        folder.publish(replacing=())
+        folder.publish()
     points.attrs["flight"] = flight
     return points
 
@@ -159,7 +161,7 @@ def plots(output: SomePath, **options: Any) -> gpd.GeoDataFrame:
     """A grid of trial plots between four corners, as a new GeoPackage for `map --plots`."""
     given = PlotOptions.checked(options)
     if isinstance(given.corners, Path):
-        corners = read_features(given.corners, WGS84).get_coordinates().drop_duplicates().to_numpy()
+        corners = read_features(given.corners).get_coordinates().drop_duplicates().to_numpy()
     else:
         corners = np.array(given.corners[: len(given.corners) // 2 * 2]).reshape(-1, 2)[:, ::-1]
     if corners.shape != (4, 2) or (np.abs(corners) > (180, 90)).any():

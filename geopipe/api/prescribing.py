@@ -12,6 +12,12 @@ from geopipe.core.errors import GeopipeError
 from geopipe.core.folder import OutputFolder, open_output
 from geopipe.core.settings import Names, Settings
 from geopipe.core.types import SomePath
+from geopipe.export.exclusion_files import (
+    EXCLUSIONS,
+    read_exclusions,
+    rescue_exclusions,
+    stage_exclusions,
+)
 from geopipe.export.isoxml import IsoxmlStyle
 from geopipe.export.machine_files import most_polygons, parse_formats, write_machine_files
 from geopipe.export.survey_files import (
@@ -23,11 +29,13 @@ from geopipe.export.survey_files import (
     write_json,
     write_zones,
 )
-from geopipe.prescription.edits import adopt_edits
+from geopipe.prescription.edits import adopt_edits, as_exported, zones_digest
+from geopipe.prescription.exclusions import exclusion_table, with_given
 from geopipe.prescription.options import PrescribeOptions
-from geopipe.prescription.prescribe import prescribe_zones
+from geopipe.prescription.prescribe import mapped_fields, prescribe_zones
 from geopipe.prescription.rules import PRESETS, load_rule
 from geopipe.prescription.totals import Prescription
+from geopipe.survey.statistics import with_totals
 from geopipe.survey.survey import Survey
 
 _COARSENING_TRIES = 8
@@ -49,11 +57,17 @@ class ReportOptions(Settings):
 
 
 def _publish(
-    output: OutputFolder, survey: Survey, prescription: Prescription, options: ExportOptions
+    output: OutputFolder,
+    survey: Survey,
+    prescription: Prescription,
+    options: ExportOptions,
+    clears: bool = False,
 ) -> gpd.GeoDataFrame:
-    prescription = replace(
-        prescription, record=prescription.record | {"export": options.model_dump(mode="json")}
-    )
+    written = {
+        "export": options.model_dump(mode="json"),
+        "zones_sha256": zones_digest(prescription.zones),
+    }
+    prescription = replace(prescription, record=prescription.record | written)
     style = IsoxmlStyle(options.isoxml_version, options.isoxml_type)
     write_zones(output.staging, prescription.zones)
     write_machine_files(
@@ -67,21 +81,21 @@ def _publish(
     )
     write_json(output.staging / SUMMARY, survey.summary | {"prescription": prescription.record})
     stage_webmap(output.staging, survey, output.path, prescription)
-    output.publish(replacing=PRESCRIPTION_FILES)
+    output.publish(replacing=(*PRESCRIPTION_FILES, *[EXCLUSIONS] * clears))
     return prescription.zones
 
 
 def _within_polygon_limit(
-    survey: Survey, options: PrescribeOptions, most: int | None
+    survey: Survey, options: PrescribeOptions, exclusions: gpd.GeoDataFrame, most: int | None
 ) -> Prescription:
-    prescription = prescribe_zones(survey, options)
+    prescription = prescribe_zones(survey, options, exclusions)
     for _ in range(_COARSENING_TRIES):
         if most is None or prescription.zones.groupby("field").size().max() <= most:
             break
         options = options.model_copy(
             update={"min_area_m2": 2 * max(options.min_area_m2 or 0, options.width_m**2)}
         )
-        prescription = prescribe_zones(survey, options)
+        prescription = prescribe_zones(survey, options, exclusions)
         prescription.record["warnings"].append(
             f"The smallest zone was raised to {options.min_area_m2:,.0f} m², to keep within the terminal's {most:,} polygons."
         )
@@ -92,6 +106,7 @@ def prescribe(folder: SomePath, **options: Any) -> gpd.GeoDataFrame:
     """Turn a survey into zones with rates, and files for the tractor. Returns the zones.
 
     The options are those of `geopipe prescribe`, with underscores: `rule="clover-grazed"`, `base_rate=27`.
+    `exclude` and `watercourses` take one file or a list, and hold until `clear_exclusions=True`.
     """
     exporting = ExportOptions.checked(
         {name: options.pop(name, None) for name in ExportOptions.model_fields}
@@ -101,13 +116,17 @@ def prescribe(folder: SomePath, **options: Any) -> gpd.GeoDataFrame:
     read_summary(Path(folder))
     with open_output(Path(folder)) as output:
         survey = read_survey(output.path)
-        return _publish(output, survey, _within_polygon_limit(survey, given, most), exporting)
-
-
-def _as_edited(folder: Path, survey: Survey) -> Prescription:
-    if "prescription" not in survey.summary:
-        raise GeopipeError(f"{folder} holds no prescription. Run `geopipe prescribe` first.")
-    return adopt_edits(read_zones(folder), survey.fields, survey.summary["prescription"])
+        fields = mapped_fields(survey)
+        stored = (
+            exclusion_table("", 0, [], fields.crs)
+            if given.clear_exclusions
+            else read_exclusions(output.path, survey.summary, fields.crs)
+        )
+        exclusions = with_given(stored, given, fields)
+        if len(exclusions) > len(stored) or not (output.path / EXCLUSIONS).exists():
+            stage_exclusions(output.staging, exclusions)
+        prescription = _within_polygon_limit(survey, given, exclusions, most)
+        return _publish(output, survey, prescription, exporting, given.clear_exclusions)
 
 
 def reexport(folder: SomePath, **options: Any) -> gpd.GeoDataFrame:
@@ -115,7 +134,14 @@ def reexport(folder: SomePath, **options: Any) -> gpd.GeoDataFrame:
     read_summary(Path(folder))
     with open_output(Path(folder)) as output:
         survey = read_survey(output.path)
-        prescription = _as_edited(output.path, survey)
+        if "prescription" not in survey.summary:
+            raise GeopipeError(f"{folder} holds no prescription. Run `geopipe prescribe` first.")
+        fields = mapped_fields(survey)
+        exclusions = read_exclusions(output.path, survey.summary, fields.crs)
+        rescue_exclusions(output.path, output.staging, survey.summary)
+        prescription = adopt_edits(
+            read_zones(output.path), fields, exclusions, survey.summary["prescription"]
+        )
         given = {name: value for name, value in options.items() if value is not None}
         return _publish(
             output,
@@ -132,17 +158,9 @@ def report(folder: SomePath, **options: Any) -> Path:
     given = ReportOptions.checked(options)
     read_summary(Path(folder))
     with open_output(Path(folder)) as output:
-        survey = read_survey(output.path)
+        survey = with_totals(read_survey(output.path))
         record = survey.summary.get("prescription", {})
-        prescription = _as_edited(output.path, survey) if record else None
-        if (
-            prescription
-            and abs(prescription.record["total_n_kg"] - record["total_n_kg"])
-            > 1e-4 * record["total_n_kg"] + 1e-6
-        ):
-            raise GeopipeError(
-                "The zones were edited after the tractor's files were written. Run `geopipe export` first."
-            )
+        prescription = as_exported(read_zones(output.path), record) if record else None
         named = {
             name: value
             for name, value in record.get("export", {}).items()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from geopipe.core.folder import STATE
+from geopipe.core.manifest import STATE
 from geopipe.core.types import Array, SomePath
 from geopipe.export import survey_files
 from geopipe.export.webmap import write_webmap

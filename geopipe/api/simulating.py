@@ -56,7 +56,7 @@ def simulate(
         sward = SwardSpec(
             shape, gsd_mm, given.clover_share, given.weed_share, given.plants_m2, given.flowers
         )
-    with open_output(Path(output)) as folder:
+    with open_output(Path(output), "simulate") as folder:
         job = datasets.Job(folder.staging, given.seed, materials, progress)
         if given.kind == "sward":
             truth = datasets.write_swards(job, sward, given.count or 10)

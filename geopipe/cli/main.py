@@ -10,13 +10,17 @@ import click
 
 import geopipe
 from geopipe.cli import options, printing
-from geopipe.cli.options import flag, number, option
+from geopipe.cli.options import flag, number, option, repeatable
+from geopipe.core.notes import LOGGER
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(geopipe.__version__, prog_name="geopipe")
 def commands() -> None:
     """Drone orthomosaics and cart photos to maps of clover, dry matter and plants, and to nitrogen rates."""
+
+
+commands.command_class = options.Command
 
 
 def _summary(folder: str) -> Any:
@@ -36,6 +40,7 @@ def demo(output: str) -> None:
         f"Error against the simulated truth (RMSE of clover cover): {100 * errors['photo_rmse']:.1f} points on the photos, "
         f"{100 * errors['map_rmse']:.1f} on the map. Real fields are harder."
     )
+    click.echo(f"The report is {Path(output, 'report.pdf')}.")
 
 
 @commands.command()
@@ -92,6 +97,7 @@ def calibrate(folder: str, samples: str, **given: Any) -> None:
     """Correct a survey with five or more ground samples."""
     geopipe.calibrate(folder, samples, **given)
     printing.calibration(_summary(folder))
+    click.echo("See calibration.png. Prescribe again to use the result.")
 
 
 @commands.command()
@@ -115,14 +121,19 @@ def calibrate(folder: str, samples: str, **given: Any) -> None:
 @number("--yearly-cap", "KG_N_PER_HA", "No ground goes over it, counting --n-applied.")
 @number("--n-applied", "KG_N_PER_HA", "So far this year, slurry included.")
 @number("--total-product", "AMOUNT", "Share out this much: kg or L, or lb or gal.")
-@number("--spreader-min", "RATE", "In the product's unit; less becomes zero or this.")
+@number(
+    "--spreader-min",
+    "RATE",
+    "In the product's unit; less becomes zero or this. [default: 9 kg N/ha]",
+)
 @number("--width", "METRES", "The spreading width. [default: 12]")
 @number("--min-area", "M2", "Of a zone. [default: the width squared]")
-@option("--max-rates", "N", "In a field. [default: 7]", int)
+@option("--max-rates", "N", "For each base rate. [default: 5]", int)
 @option("--heading", "DEGREES|auto", "The driving direction; auto is along the field.")
-@option("--exclude", "FILE", "Polygons that get nothing.")
-@option("--watercourses", "FILE", "Lines or polygons to keep --buffer away from.")
-@number("--buffer", "METRES", "From watercourses.")
+@repeatable("--exclude", "FILE", "Polygons that get nothing, from now on. May be repeated.")
+@repeatable("--watercourses", "FILE", "Lines or polygons to keep --buffer away from. Likewise.")
+@repeatable("--buffer", "METRES", "From watercourses; once, or once for each file.", float)
+@flag("--clear-exclusions", "Forget the earlier exclusions and watercourses.")
 @options.exporting
 def prescribe(folder: str, **given: Any) -> None:
     """Turn a survey into zones, rates and files for the tractor."""
@@ -180,7 +191,7 @@ def rules(name: str | None, output: str | None) -> None:
 @option("--ortho", "FILE", "An orthomosaic, to cover the field's different looks too.")
 @options.bands
 @option("--camera", "NAME_OR_PHOTO", "To be told the height, such as mavic-3e.")
-@option("--measure", "NAMES", "That the height is for. [default: clover]")
+@repeatable("--measure", "NAMES", "That the height is for. [default: clover]")
 def plan(boundary: str, output: str, **given: Any) -> None:
     """Propose where to take photos, and from how high."""
     with printing.progress_bars() as progress:
@@ -263,7 +274,7 @@ def train(recipe: str, output: str, **given: Any) -> None:
 @option("--skip", "PATTERN", "Leave out those whose names match.")
 @options.crop
 @number("--radius-cm", "X", "Within which a plant is found. [default: 2.5]")
-@option("--degrade-mm", "X,...", "Also score as if taken at these GSDs.")
+@repeatable("--degrade-mm", "X,...", "Also score as if taken at these GSDs.")
 @flag("--with-readings", "Let the biomass model use the table's NDVI and height.")
 @options.hardware
 def evaluate(model: str, output: str | None, **given: Any) -> None:
@@ -277,6 +288,7 @@ def main() -> None:
     """A user's mistake is one line and exit status 2."""
     for stream in (sys.stdout, sys.stderr):  # a Windows pipe cannot hold every script
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    LOGGER.addHandler(printing.Notes())
     try:
         commands(prog_name="geopipe", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -8,8 +8,30 @@ import click
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
+class Command(click.Command):
+    """Click keeps only the last of an option that is given twice."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for each in given:
+            is_plain_flag = (
+                isinstance(each, click.Option) and each.is_flag and not each.secondary_opts
+            )
+            if given.count(each) > 1 and not each.multiple and not is_plain_flag:
+                raise click.UsageError(
+                    f"{each.opts[-1]} was given more than once, and takes one value."
+                )
+        return super().parse_args(ctx, args)
+
+
 def option(name: str, metavar: str, text: str, kind: type = str, **extra: Any) -> Decorator:
     return click.option(name, metavar=metavar, help=text, type=kind, **extra)
+
+
+def repeatable(name: str, metavar: str, text: str, kind: type = str) -> Decorator:
+    return option(
+        name, metavar, text, kind, multiple=True, callback=lambda _, __, values: values or None
+    )
 
 
 def number(name: str, metavar: str, text: str) -> Decorator:
@@ -49,7 +71,7 @@ hardware = together(
     option("--precision", "auto|float32", "float32 is slower, for comparisons. [default: auto]"),
 )
 mapping = together(
-    option("--measure", "NAMES", "Any of clover,biomass,stand,docks,vegetation."),
+    repeatable("--measure", "NAMES", "Any of clover,biomass,stand,docks,vegetation."),
     option(
         "--model",
         "PATH",
@@ -85,7 +107,7 @@ mapping = together(
     ),
 )
 exporting = together(
-    option(
+    repeatable(
         "--export",
         "FORMATS",
         "Any of isoxml,shapefile,deere,trimble,agleader,cnh,agras,geojson,kml, or all. [default: shapefile,isoxml]",

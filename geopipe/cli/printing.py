@@ -1,6 +1,8 @@
 """What the commands say."""
 
+import logging
 import sys
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +15,11 @@ from geopipe.core.withheld_text import withheld_lines
 
 _MOST_FIELDS = 20
 _SHOW_BAR_AFTER_S = 1.0
+
+
+class Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(f"Note: {record.getMessage()}")
 
 
 class _Bars:
@@ -103,20 +110,28 @@ def survey(summary: Mapping[str, Any], folder: str) -> None:
         )
     elif totals and "below_reseeding_ha" in totals:
         lines.append(f"Below the reseeding threshold: {_area(totals['below_reseeding_ha'])}.")
-    click.echo(
-        "\n".join(
-            [*lines, *(f"Note: {note}" for note in summary["notes"]), f"Results are in {folder}."]
-        )
-    )
+    click.echo("\n".join([*lines, *(f"Note: {note}" for note in summary["notes"])]))
+    if "calibration" in summary:
+        calibration(summary)
+    click.echo(f"Results are in {folder}.")
 
 
 def calibration(summary: Mapping[str, Any]) -> None:
+    from geopipe.survey.support import guess_rmse, is_applied, is_supported
+
     for name, fit in summary["calibration"].items():
         shown = quantity(name)
         height = f", cut at {fit['cutting_height_cm']:g} cm" if "cutting_height_cm" in fit else ""
         errors = f"RMSE {shown.format(fit['raw_rmse'])} raw, {shown.format(fit['leave_one_out_rmse'])} calibrated (leave-one-out)"
-        click.echo(f"{shown.title}, {fit['samples']} samples{height}: {errors}.")
-    click.echo("See calibration.png. Prescribe again to use the corrected values.")
+        click.echo(
+            f"{shown.title}, {fit['samples']} samples{height}: {errors}, {shown.format(guess_rmse(fit['true']))} by guessing their mean."
+        )
+        if not is_applied(fit):
+            click.echo("  The correction did no better than none, so it is not applied.")
+        if not is_supported(name, fit):
+            click.echo(
+                "  The samples do not bear the survey out, so prescriptions stay provisional. Check that each is matched to its place, or take more."
+            )
 
 
 def prescription(record: Mapping[str, Any], folder: str) -> None:
@@ -130,15 +145,30 @@ def prescription(record: Mapping[str, Any], folder: str) -> None:
     if "cost" in record:
         lines.append(f"Cost: {record['cost']:,.2f}. Saving: {record['saving_cost']:,.2f}.")
     if record["no_estimate_ha"]:
-        lines.append(f"{_area(record['no_estimate_ha'])} has no estimate, and gets the base rate.")
+        lines.append(
+            f"{_area(record['no_estimate_ha'])} has no estimate, and gets the base rate within the limits."
+        )
     if record.get("inspect_ha"):
         lines.append(
             f"Inspect {_area(record['inspect_ha'])} of thin or uneven stand for reseeding."
         )
     if record["provisional"]:
         lines.append(
-            "Provisional: the survey is not calibrated for this site; see `geopipe calibrate`."
+            "Provisional: no samples from this site bear the survey out yet; see `geopipe calibrate`."
         )
+    used = Counter(
+        heading
+        for paddock in record["paddocks"].values()
+        for heading in paddock.get("attributes", ())
+    )
+    if used:
+        counts = (
+            f"{heading} ({count} of {len(record['paddocks'])} fields)"
+            for heading, count in used.items()
+        )
+        lines.append(f"From the boundary: {', '.join(counts)}. Of two limits, the stricter holds.")
+    if record["exclusions"]:
+        lines.append(f"Excluded, until --clear-exclusions: {', '.join(record['exclusions'])}.")
     lines += [f"Warning: {warning}" for warning in record["warnings"]]
     click.echo(
         "\n".join(

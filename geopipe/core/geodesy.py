@@ -21,6 +21,14 @@ def reproject(geometry: shapely.Geometry, source: CRS, target: CRS) -> shapely.G
     return shapely.transform(geometry, transformer(source, target).transform, interleaved=False)
 
 
+def unwrapped(geometry: shapely.Geometry) -> shapely.Geometry:
+    """In degrees. One that crosses the antimeridian gets longitudes past 180, to stay in one piece."""
+    west, _, east, _ = geometry.bounds
+    if east - west <= 180:
+        return geometry
+    return shapely.transform(geometry, lambda x, y: (x % 360, y), interleaved=False)
+
+
 def pixel_size_m(crs: CRS, transform: Affine, column: float, row: float) -> tuple[float, float]:
     """Geodesic length of a pixel's two edges."""
     step_px = 16

@@ -9,12 +9,21 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveFloat, ValidationError
 
 from geopipe.core.errors import GeopipeError, UnreadableFileError
+from geopipe.core.files import read_text
 
 
 def _listed(value: Any) -> Any:
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]
+    if isinstance(value, list | tuple):
+        return [
+            part for item in value for part in (_listed(item) if isinstance(item, str) else [item])
+        ]
     return [value] if isinstance(value, int | float | Path) else value
+
+
+def one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str | Path | int | float) else value
 
 
 def _paired(value: Any) -> Any:
@@ -22,6 +31,7 @@ def _paired(value: Any) -> Any:
     return [values[0]] * 2 if len(values) == 1 else values
 
 
+Paths = Annotated[tuple[Path, ...], BeforeValidator(one_or_many)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_listed)]
 TwoNumbers = Annotated[tuple[float, float], BeforeValidator(_listed)]
@@ -63,9 +73,7 @@ class Settings(BaseModel):
     def read(cls, path: Path) -> Self:
         parse = json.loads if path.suffix.lower() == ".json" else tomllib.loads
         try:
-            values = parse(path.read_text(encoding="utf-8-sig"))
-        except UnicodeDecodeError as error:
-            raise UnreadableFileError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+            values = parse(read_text(path))
         except (OSError, ValueError) as error:
             raise UnreadableFileError(f"Cannot read {path}: {error}.") from error
         return cls.checked(values, str(path))

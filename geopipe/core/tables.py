@@ -1,21 +1,28 @@
-"""Tables as people save them: any separator, decimal commas, title lines, blank rows, xlsx."""
+"""Tables as people save them: any separator or encoding, decimal commas, title lines, blank rows, xlsx."""
 
 import csv
 import io
 import re
+import warnings
 import zipfile
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from geopipe.core.errors import GeopipeError, UnreadableFileError
+from geopipe.core.files import read_text
+from geopipe.core.folder import settle
+from geopipe.core.notes import note
 
 MAX_TABLE_BYTES = 200_000_000
 _HEADER_SEARCH_ROWS = 30
 _BLANKS = {"", "na", "n/a", "nan", "null", "none", "-", "#n/a"}
+_FILLER_WORDS = {"of", "in", "per", "the", "as"}
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 
 Aliases = Mapping[str, Sequence[str]]
@@ -33,7 +40,8 @@ class Table:
 
     path: Path
     cells: pd.DataFrame
-    decimal_comma: bool
+    unused: tuple[str, ...] = ()
+    """The headings of its other columns."""
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
@@ -43,6 +51,10 @@ class Table:
             raise GeopipeError(
                 f"{self.path} needs a column named {' and one named '.join(missing)}."
             )
+
+    def note_unused(self) -> None:
+        if self.unused:
+            note(f"These columns of {self.path.name} were not used: {', '.join(self.unused)}.")
 
     def refuse(self, bad: "pd.Series[bool]", column: str, reason: str) -> None:
         """Stop at the first bad row, naming it."""
@@ -64,9 +76,8 @@ class Table:
         both = text.str.contains(",") & text.str.contains(".", regex=False)
         several = text.str.count("[.,]") > 1
         if grouped:
-            unclear = text.str.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}") & (
-                comma_last | self.decimal_comma
-            )
+            as_thousands = pd.to_numeric(text.str.replace("[.,]", "", regex=True), errors="coerce")
+            unclear = text.str.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}") & (as_thousands <= high)
             # Another cell such as 987,5 settles which sign is the decimal one.
             decimals = (
                 text[~unclear & (both | ~several)].str.extract(r"([.,])\d+$")[0].dropna().unique()
@@ -112,87 +123,158 @@ class Table:
         return times.dt.tz_localize(None)
 
 
-def _readings(path: Path) -> list[tuple[list[list[str]], str]]:
-    """Each way of splitting the file into rows of cells, with its separator."""
+class _Reading(NamedTuple):
+    """One way of splitting a file into rows of cells: by a separator, or a workbook's sheet."""
+
+    rows: list[list[str]]
+    separator: str = ""
+    sheet: str = ""
+
+
+def _as_shown(cell: Any) -> str:
+    if isinstance(cell.value, int | float) and re.search(
+        r'%(?!")', cell.number_format.replace("\\%", "")
+    ):
+        return f"{100 * cell.value:.12g}%"
+    return "" if cell.value is None else str(cell.value)
+
+
+def _sheets(path: Path) -> list[_Reading]:
+    import openpyxl
+
+    with (
+        warnings.catch_warnings(action="ignore"),
+        closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
+    ):
+        shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        for sheet in shown:
+            sheet.reset_dimensions()  # some programs state a wrong size
+        return [
+            _Reading([[_as_shown(cell) for cell in row] for row in sheet.rows], sheet=sheet.title)
+            for sheet in shown
+        ]
+
+
+def _readings(path: Path) -> list[_Reading]:
+    settle(path.parent)
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise GeopipeError(
                 f"{path} is over {MAX_TABLE_BYTES // 10**6} MB, the limit for a table."
             )
         if path.suffix.lower() in (".xlsx", ".xlsm"):
-            sheets = pd.read_excel(
-                path, sheet_name=None, header=None, dtype=str, keep_default_na=False
+            return _sheets(path)
+        if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+            raise UnreadableFileError(
+                f"{path} is not of a kind that geopipe reads. Save it as xlsx or CSV."
             )
-            return [(sheet.fillna("").to_numpy().tolist(), "") for sheet in sheets.values()]
-        text = path.read_text(encoding="utf-8-sig")
+        text = read_text(path)
         return [
-            (
-                list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)),
+            _Reading(
+                list(
+                    csv.reader(
+                        io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True
+                    )
+                ),
                 separator,
             )
             for separator in ",;\t|"
             if separator == "," or separator in text[:10_000]
         ]
-    except UnicodeDecodeError as error:
-        raise UnreadableFileError(
-            f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as xlsx."
-        ) from error
-    except (OSError, ValueError, csv.Error, zipfile.BadZipFile) as error:
+    except (OSError, ValueError, KeyError, csv.Error, zipfile.BadZipFile) as error:
         raise UnreadableFileError(f"Cannot read the table {path}: {error}.") from error
 
 
-def _own_name(heading: str, names: Mapping[str, str]) -> str | None:
-    return names.get(plain_name(heading)) or names.get(
-        plain_name(re.sub(r"[(\[](°|deg\w*|WGS ?84)[)\]]", "", heading))
-    )
+def _words(heading: str) -> frozenset[str]:
+    """So that `Total DM (kg/ha)` is `dm_total_kg_ha`."""
+    text = re.sub(r"[(\[](°|deg\w*|wgs ?84)[)\]]", "", heading.casefold())
+    words = re.split(r"[\W_]+", re.sub(r"%|percent(age)?", " pct ", text).replace("²", "2"))
+    return frozenset(words) - _FILLER_WORDS - {""}
 
 
-def read_table(path: Path, aliases: Aliases) -> Table:
-    """The columns that `aliases` names. The header is the row that holds most of them."""
-    names = {
-        plain_name(other): name for name, others in aliases.items() for other in (name, *others)
-    }
+class Headings:
+    """Finds a column's own name for whatever a user has called it."""
+
+    def __init__(self, aliases: Aliases) -> None:
+        spellings = [(other, name) for name, others in aliases.items() for other in (name, *others)]
+        self._known = {
+            form(other): (name, rank)
+            for rank, (other, name) in enumerate(spellings)
+            for form in (plain_name, _words)
+        }
+
+    def _find(self, heading: str) -> tuple[str | None, int]:
+        return self._known.get(plain_name(heading)) or self._known.get(_words(heading), (None, 0))
+
+    def name(self, heading: str) -> str | None:
+        return self._find(heading)[0]
+
+    def rank(self, heading: str) -> int:
+        """Of two names for one column, such as image and name, the earlier alias is the better."""
+        return self._find(heading)[1]
+
+
+def _header(path: Path, aliases: Aliases, headings: Headings) -> tuple[_Reading, int]:
+    """The reading and the row that hold most of the wanted columns."""
     candidates = [
-        (len({_own_name(cell, names) for cell in row} - {None}), -line, rows, separator)
-        for rows, separator in _readings(path)
-        for line, row in enumerate(rows[:_HEADER_SEARCH_ROWS])
+        (len({headings.name(cell) for cell in row} - {None}), line, reading)
+        for reading in _readings(path)
+        for line, row in enumerate(reading.rows[:_HEADER_SEARCH_ROWS])
     ]
-    found, line, rows, separator = max(
-        candidates, key=lambda item: item[:2], default=(0, 0, [], "")
+    found, line, reading = max(
+        candidates, key=lambda item: (item[0], -item[1]), default=(0, 0, None)
     )
-    if not found:
+    if not found or reading is None:
         raise GeopipeError(
             f"{path} has no header row with any of the columns {', '.join(aliases)}."
         )
-    header = rows[-line]
+    sheets = dict.fromkeys(
+        other.sheet
+        for count, place, other in candidates
+        if count >= min(found, 2) and any(map(any, other.rows[place + 1 :]))
+    )
+    if len(sheets) > 1:
+        raise GeopipeError(
+            f"{path} has such a table on the sheets {' and '.join(map(repr, sheets))}. Save the one to use as a file of its own."
+        )
+    return reading, line
+
+
+def _is_comment(row: list[str], columns: int) -> bool:
+    """A sample may be called #3, but then it fills its row."""
+    return row[0].startswith("#") and (len(row) < columns or not re.search(r"\d", "".join(row[1:])))
+
+
+def read_table(path: Path, aliases: Aliases) -> Table:
+    """The columns that `aliases` names, whatever their headings' case, punctuation and word order."""
+    headings = Headings(aliases)
+    (rows, separator, _), line = _header(path, aliases, headings)
+    header = rows[line]
     places: dict[str, int] = {}
-    for place, heading in enumerate(header):
-        name = _own_name(heading, names)
-        if name in places and plain_name(header[places[name]]) == plain_name(heading):
+    for place, heading in sorted(enumerate(header), key=lambda item: headings.rank(item[1])):
+        name = headings.name(heading)
+        if name in places and headings.rank(header[places[name]]) == headings.rank(heading):
             raise GeopipeError(f"{path} has two columns named {heading}. Remove or rename one.")
-        # Of two names for one column, such as image and name, the earlier alias wins.
-        ranks = list(names)
-        if name and (
-            name not in places or _rank(heading, ranks) < _rank(header[places[name]], ranks)
-        ):
-            places[name] = place
+        if name:
+            places.setdefault(name, place)
+    places = dict(sorted(places.items(), key=lambda item: item[1]))
     records = {}
-    for number, row in enumerate(rows[1 - line :], start=2 - line):
-        if any(cell.strip() for cell in row[len(header) :]):
+    for number, row in enumerate(rows[line + 1 :], start=line + 2):
+        cells = [row[place].strip() if place < len(row) else "" for place in places.values()]
+        if not any(cells) or row == header or _is_comment(row, max(places.values()) + 1):
+            continue
+        if separator and any(cell.strip() for cell in row[len(header) :]):
             raise GeopipeError(
                 f"{path}, line {number} has more cells than the header. Quote any value that holds a '{separator}'."
             )
-        cells = [row[place].strip() if place < len(row) else "" for place in places.values()]
-        if any(cells) and row != header and not row[0].startswith("#"):
-            records[number] = cells
+        records[number] = cells
     if not records:
         raise GeopipeError(f"{path} has a header but no rows.")
     frame = pd.DataFrame.from_dict(records, orient="index", columns=list(places), dtype=str)
-    return Table(path, frame, decimal_comma=separator == ";")
-
-
-def _rank(heading: str, ranks: list[str]) -> int:
-    return ranks.index(plain_name(heading)) if plain_name(heading) in ranks else len(ranks)
+    unused = (
+        heading.strip() for place, heading in enumerate(header) if place not in places.values()
+    )
+    return Table(path, frame, tuple(filter(None, unused)))
 
 
 def match_file_names(table: Table, column: str, names: Collection[str]) -> "pd.Series[str]":

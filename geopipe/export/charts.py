@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from geopipe.core.quantities import quantity
+from geopipe.survey.support import is_applied
 
 _PANEL_IN = 4.0
 _PANELS_ACROSS = 3
@@ -54,7 +55,10 @@ def _write_panels(path: Path, panels: Mapping[str, Series]) -> None:
 def write_calibration_chart(path: Path, calibration: Mapping[str, Any]) -> None:
     panels = {
         quantity(name).title: {
-            "Calibrated, left out in turn": (fit["true"], fit["leave_one_out"]),
+            "Calibrated, left out in turn" + " (not applied)" * (not is_applied(fit)): (
+                fit["true"],
+                fit["leave_one_out"],
+            ),
             "Raw": (fit["true"], fit["raw"]),
         }
         for name, fit in calibration.items()

@@ -10,6 +10,7 @@ import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError, FeatureError
 
+from geopipe.core.files import for_ogr
 from geopipe.export.styles import layer_style
 
 _STYLES_TABLE = """
@@ -58,10 +59,10 @@ def write_layer(
     frame = _storable(frame)
     is_spatial = isinstance(frame, gpd.GeoDataFrame)
     kind = _GEOMETRY_TYPES.get(name, "MultiPolygon") if is_spatial else None
-    with _as_os_error():
+    with _as_os_error(), for_ogr(path) as target:
         pyogrio.write_dataframe(
             frame,
-            path,
+            target,
             name,
             driver="GPKG",
             append=append,

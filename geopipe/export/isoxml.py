@@ -1,5 +1,6 @@
 """ISO 11783-10 task data: one task for each paddock."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -13,7 +14,7 @@ from geopipe import __version__
 from geopipe.core.errors import GeopipeError
 from geopipe.core.geometry import polygon_parts
 from geopipe.core.units import M2_PER_HA, RATE_UNITS
-from geopipe.export.names import xml_text
+from geopipe.export.names import labels, xml_text
 from geopipe.export.rate_grid import in_degrees, rate_grid
 from geopipe.prescription.totals import Prescription
 
@@ -29,17 +30,23 @@ class IsoxmlStyle:
     kind: Literal["grid2", "grid1", "polygons"] = "grid2"
 
 
-def _add_polygon(parent: Element, polygon: shapely.Polygon, kind: str) -> None:
-    element = SubElement(parent, "PLN", A=kind)
-    for index, ring in enumerate(shapely.get_rings(polygon)):
-        line = SubElement(element, "LSG", A="2" if index else "1")
-        for longitude, latitude in ring.coords:
-            SubElement(line, "PNT", A="2", C=f"{latitude:.9f}", D=f"{longitude:.9f}")
+def _add_polygons(
+    parent: Element, polygons: Iterable[shapely.Polygon], kind: str, version: int
+) -> None:
+    """Version 3 allows one `PLN` in a field or zone, so that one holds all the rings."""
+    element = None
+    for polygon in polygons:
+        if element is None or version > 3:
+            element = SubElement(parent, "PLN", A=kind)
+        for index, ring in enumerate(shapely.get_rings(polygon)):
+            line = SubElement(element, "LSG", A="2" if index else "1")
+            for longitude, latitude in ring.coords:
+                SubElement(line, "PNT", A="2", C=f"{latitude:.9f}", D=f"{longitude:.9f}")
 
 
 class _Task:
-    def __init__(self, element: Element, prescription: Prescription) -> None:
-        self.element = element
+    def __init__(self, element: Element, prescription: Prescription, version: int) -> None:
+        self.element, self._version = element, version
         self._product = prescription.product
         self._ddi, self._per_unit = _BY_VOLUME if self._product.density_kg_l else _BY_MASS
 
@@ -55,15 +62,20 @@ class _Task:
                 "This field has more rates than ISOXML has zones. Use --isoxml-type grid2."
             )
         zone = SubElement(self.element, "TZN", A=str(code), B=name)
-        for polygon in polygons:
-            _add_polygon(zone, polygon, "2")
+        _add_polygons(zone, polygons, "2", self._version)
         SubElement(zone, "PDV", A=self._ddi, B=str(self.stored(n_kg_ha)), C="PDT1", E="VPN1")
 
     def add_polygons(self, zones: gpd.GeoDataFrame) -> None:
         """One polygon a zone, as other software writes them, while the codes last."""
         parts = in_degrees(zones).explode(ignore_index=True)
-        groups = parts.groupby(parts.index if len(parts) <= _LAST_CODE - _FIRST_FREE else "n_kg_ha")
-        for code, (_, group) in enumerate(groups, start=_FIRST_FREE):
+        keys = parts.index
+        if len(parts) > _LAST_CODE - _FIRST_FREE:
+            # An island in a hole goes apart from the ring round it, or one list of rings would be ambiguous.
+            shells = shapely.polygons(parts.exterior.to_numpy())
+            inner, outer = shapely.STRtree(shells).query(shells, predicate="within")
+            is_alike = parts["n_kg_ha"].to_numpy()[inner] == parts["n_kg_ha"].to_numpy()[outer]
+            keys = ["n_kg_ha", np.bincount(inner[is_alike], minlength=len(parts))]
+        for code, (_, group) in enumerate(parts.groupby(keys), start=_FIRST_FREE):
             rate = group["n_kg_ha"].iloc[0]
             self.add_zone(code, f"{rate:g} kg N/ha", rate, tuple(group.geometry))
 
@@ -118,8 +130,10 @@ def write_isoxml(
     scale = 1 / (_BY_VOLUME if product.density_kg_l else _BY_MASS)[1] / RATE_UNITS[unit]
     SubElement(root, "VPN", A="VPN1", B="0", C=f"{scale:.9f}".rstrip("0"), D="1", E=unit)
     outlines = dict(zip(fields["field"], in_degrees(fields).geometry, strict=True))
-    for number, (name, zones) in enumerate(prescription.tasks(), start=1):
-        totals, label = prescription.record["paddocks"][name], xml_text(name, _NAME_LENGTH)
+    tasks = prescription.tasks()
+    shown = labels([name for name, _ in tasks], _NAME_LENGTH)
+    for number, ((name, zones), label) in enumerate(zip(tasks, shown, strict=True), start=1):
+        totals = prescription.record["paddocks"][name]
         field = SubElement(
             root,
             "PFD",
@@ -129,8 +143,7 @@ def write_isoxml(
             E="CTR1",
             F="FRM1",
         )
-        for polygon in polygon_parts(outlines[name]):
-            _add_polygon(field, polygon, "1")
+        _add_polygons(field, polygon_parts(outlines[name]), "1", style.version)
         task = _Task(
             SubElement(
                 root,
@@ -146,11 +159,14 @@ def write_isoxml(
                 J=str(_OUTSIDE),
             ),
             prescription,
+            style.version,
         )
         task.add_zone(_OUTSIDE, "Outside the field", 0)
         task.add_zone(_DEFAULT, "Default", totals["fallback_n_kg_ha"])
         task.add_zone(_POSITION_LOST, "Position lost", totals["fallback_n_kg_ha"])
-        if style.kind == "polygons":
+        if (
+            style.kind == "polygons" or np.ptp(outlines[name].bounds[::2]) > 180
+        ):  # no grid crosses the antimeridian
             task.add_polygons(zones)
         else:
             task.add_grid(zones, folder / f"GRD{number:05d}.bin", style.kind == "grid2")

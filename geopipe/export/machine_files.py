@@ -9,11 +9,15 @@ import geopandas as gpd
 import numpy as np
 import pyogrio
 import rasterio
+import shapefile
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError, FeatureError
 
 from geopipe.core.errors import GeopipeError
+from geopipe.core.files import for_ogr
+from geopipe.core.geodesy import WGS84
 from geopipe.core.geometry import polygon_parts
+from geopipe.core.notes import note
 from geopipe.export.colours import zone_colours
 from geopipe.export.isoxml import IsoxmlStyle, write_isoxml
 from geopipe.export.names import file_stems, xml_text
@@ -28,6 +32,7 @@ class Terminal:
     folders: tuple[str, ...] = ("",)
     most_polygons: int | None = None
     takes_holes: bool = True
+    most_prescriptions: int | None = None
 
 
 TERMINALS = {
@@ -35,7 +40,7 @@ TERMINALS = {
     "deere": Terminal(("Rx",)),
     "trimble": Terminal(("AgGPS/Prescriptions", "AgData/Prescriptions"), takes_holes=False),
     "agleader": Terminal(),
-    "cnh": Terminal(("Shapefile", ""), most_polygons=1000),
+    "cnh": Terminal(("Shapefile", ""), most_polygons=1000, most_prescriptions=10),
 }
 FORMATS = ("isoxml", *TERMINALS, "agras", "geojson", "kml")
 _SPELLINGS = {"johndeere": "deere", "shp": "shapefile", "dji": "agras", "djiagras": "agras"}
@@ -61,7 +66,8 @@ def most_polygons(formats: Sequence[str]) -> int | None:
 def _write(frame: gpd.GeoDataFrame, path: Path, **options: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        pyogrio.write_dataframe(frame.reset_index(drop=True), path, **options)
+        with for_ogr(path) as target:
+            pyogrio.write_dataframe(frame.reset_index(drop=True), target, **options)
     except (DataSourceError, DataLayerError, FeatureError) as error:
         raise OSError(str(error)) from error
 
@@ -88,15 +94,29 @@ def _write_shapefiles(folder: Path, zones: gpd.GeoDataFrame, stem: str, terminal
         raise GeopipeError(
             f"{len(zones):,} zones are more than the {terminal.most_polygons:,} that this terminal takes. Merge some, or prescribe with a larger --min-area."
         )
-    columns = {
-        "product_rate": "RATE",
-        "product_unit": "UNIT",
-        "n_kg_ha": "N_KG_HA",
-        "geometry": "geometry",
-    }
-    table = in_degrees(zones)[list(columns)].rename(columns=columns)
+    parts = in_degrees(zones).explode()
     for name in terminal.folders:
-        _write(table, folder / name / f"{stem}.shp")
+        _write_shapefile(folder / name / f"{stem}.shp", parts)
+
+
+def _write_shapefile(path: Path, zones: gpd.GeoDataFrame) -> None:
+    """With pyshp, since pyogrio makes every number 24 characters wide, with 15 decimals."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with shapefile.Writer(path, shapefile.POLYGON) as writer:
+        writer.field("RATE", "N", 10, 2)
+        writer.field("UNIT", "C", 10)
+        writer.field("N_KG_HA", "N", 10, 2)
+        for zone in zones.to_dict("records"):
+            writer.shape(zone["geometry"].__geo_interface__)
+            writer.record(zone["product_rate"], zone["product_unit"], zone["n_kg_ha"])
+    path.with_suffix(".prj").write_text(WGS84.to_wkt("WKT1_ESRI"), encoding="ascii")
+    path.with_suffix(".cpg").write_text("UTF-8", encoding="ascii")
+
+
+def _stick(terminal: Terminal, index: int, count: int) -> str:
+    """The folder of the `index`th of `count` prescriptions, where one stick cannot take them all."""
+    most = terminal.most_prescriptions
+    return f"stick_{index // most + 1}" if most and count > most else ""
 
 
 def _write_agras(
@@ -192,7 +212,7 @@ def write_machine_files(
             )
         elif name == "kml":
             _write_kml(folder / name / "prescription.kml", prescription.zones)
-        for stem, (field, zones) in zip(stems, tasks, strict=True):
+        for index, (stem, (field, zones)) in enumerate(zip(stems, tasks, strict=True)):
             if name == "agras":
                 _write_agras(
                     folder / name,
@@ -202,4 +222,9 @@ def write_machine_files(
                     prescription.product.n_kg_per_unit,
                 )
             elif name in TERMINALS:
-                _write_shapefiles(folder / name, zones, stem, TERMINALS[name])
+                stick = _stick(TERMINALS[name], index, len(tasks))
+                _write_shapefiles(folder / name / stick, zones, stem, TERMINALS[name])
+        if name in TERMINALS and _stick(TERMINALS[name], 0, len(tasks)):
+            note(
+                f"A {name} terminal takes {TERMINALS[name].most_prescriptions} prescriptions at a time, so rx/{name} has a folder for each stick."
+            )

@@ -7,9 +7,10 @@ from affine import Affine
 from rasterio import features
 
 from geopipe.core.errors import GeopipeError
-from geopipe.core.geodesy import WGS84, pixel_size_m
+from geopipe.core.geodesy import WGS84, pixel_size_m, unwrapped
+from geopipe.core.geometry import only_polygons, polygon_parts
 from geopipe.core.types import Array
-from geopipe.prescription.totals import EXCLUDED
+from geopipe.prescription.reasons import EXCLUDED
 
 _TOLERANCE = 0.004
 _MOST_CELLS = 25_000_000
@@ -17,9 +18,27 @@ _LONGEST_EDGE_M = 50.0  # a straight line in metres is a slight curve in degrees
 
 
 def in_degrees(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    """Valid polygons in WGS84."""
+    """Valid polygons in WGS84, cut in two where they cross the antimeridian."""
     moved = frame.set_geometry(frame.segmentize(_LONGEST_EDGE_M)).to_crs(WGS84)
+    if spans_antimeridian(moved):
+        moved = moved.set_geometry(moved.geometry.map(_cut_at_antimeridian), crs=WGS84)
     return moved.set_geometry(moved.make_valid(method="structure", keep_collapsed=False))
+
+
+def spans_antimeridian(degrees: gpd.GeoDataFrame) -> bool:
+    west, _, east, _ = degrees.total_bounds
+    return bool(east - west > 180)
+
+
+def _cut_at_antimeridian(shape: shapely.Geometry) -> shapely.Geometry:
+    whole = only_polygons(unwrapped(shape))
+    beyond = shapely.box(180, -90, 360, 90)
+    return shapely.MultiPolygon(
+        [
+            *polygon_parts(whole - beyond),
+            *polygon_parts(shapely.transform(whole & beyond, lambda points: points - (360, 0))),
+        ]
+    )
 
 
 def _burn(zones: gpd.GeoDataFrame, cell_m: float) -> tuple[Array, Affine, float]:
@@ -59,6 +78,10 @@ def rate_grid(zones: gpd.GeoDataFrame) -> tuple[Array, Affine]:
     rates = np.append(zones["n_kg_ha"].to_numpy(), 0)
     wanted = rates[:-1] @ zones.area.to_numpy()
     degrees = in_degrees(zones)
+    if spans_antimeridian(degrees):
+        raise GeopipeError(
+            "A rate grid cannot cross the antimeridian. Export another format, or split the field there."
+        )
     cell_m = min(2.0, float(np.sqrt(shapely.area(zones.geometry.to_numpy()).sum())) / 50)
     while True:
         which, transform, cell_m2 = _burn(degrees, cell_m)

@@ -306,7 +306,7 @@ def _lay_out(
     pages.top_in -= 0.1
     if prescription and prescription.record["provisional"]:
         pages.paragraphs(
-            ["PROVISIONAL: the survey has not been calibrated with samples from this site."],
+            ["PROVISIONAL: no samples from this site bear the survey out yet."],
             _WARNING,
         )
     if prescription:

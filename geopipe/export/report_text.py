@@ -1,5 +1,6 @@
 """The words and tables of the report, in the reader's units."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +9,13 @@ import pandas as pd
 
 from geopipe.core.quantities import estimate_columns, quantity
 from geopipe.core.shares import Z_90
-from geopipe.core.units import HA_PER_ACRE, KG_PER_LB, M2_PER_FT2, RATE_UNITS
+from geopipe.core.units import HA_PER_ACRE, KG_PER_LB, M2_PER_FT2, M2_PER_HA, RATE_UNITS
 from geopipe.core.withheld_text import withheld_lines
+from geopipe.prescription.fitness import is_provisional
 from geopipe.prescription.products import amount_unit
+from geopipe.prescription.reasons import NO_ESTIMATE
 from geopipe.prescription.totals import Prescription
+from geopipe.survey.support import is_applied, is_supported, survey_rmse
 from geopipe.survey.survey import Survey
 
 _LEADS = ("clover_fraction", "plants_m2", "dm_total_kg_ha", "docks_m2", "ndvi", "canopy_cover")
@@ -23,7 +27,14 @@ class Units:
 
     def area(self, hectares: float) -> str:
         value, unit = (hectares / HA_PER_ACRE, "ac") if self.is_us else (hectares, "ha")
-        return f"{value:,.2f} {unit}" if value >= 0.1 or value == 0 else f"{value:.2g} {unit}"
+        if value >= 0.1 or value == 0:
+            return f"{value:,.2f} {unit}"
+        value, unit = (
+            (hectares * M2_PER_HA / M2_PER_FT2, "ft²")
+            if self.is_us
+            else (hectares * M2_PER_HA, "m²")
+        )
+        return f"{value:,.{0 if value >= 10 else 1}f} {unit}"
 
     def n_mass(self, kg: float) -> str:
         return f"{kg / KG_PER_LB:,.0f} lb N" if self.is_us else f"{kg:,.0f} kg N"
@@ -113,6 +124,8 @@ def order_lines(prescription: Prescription, units: Units) -> list[str]:
         lines.append(
             f"Inspect {units.area(record['inspect_ha'])} of thin or uneven stand for reseeding."
         )
+    if record.get("exclusions"):
+        lines.append(f"Nothing is spread on: {', '.join(record['exclusions'])}.")
     return [*lines, *record["warnings"]]
 
 
@@ -127,10 +140,10 @@ def zone_table(prescription: Prescription, units: Units) -> list[list[str]]:
             "Area",
             "Share",
             f"Product, {amount_unit(unit)}",
-            "Basis",
+            "Reason",
         ]
     ]
-    for rate, own in zones.groupby("n_kg_ha"):
+    for (rate, reason, basis), own in zones.groupby(["n_kg_ha", "reason", "basis"]):
         area_ha = own["area_ha"].sum()
         cells = [
             units.n_rate(rate),
@@ -142,7 +155,7 @@ def zone_table(prescription: Prescription, units: Units) -> list[list[str]]:
             [
                 *cells,
                 f"{product.amount(rate * area_ha, unit):,.0f}",
-                ", ".join(own["basis"].unique()),
+                f"{basis}, {reason}" if basis == NO_ESTIMATE != reason else reason,
             ]
         )
     return rows
@@ -182,14 +195,41 @@ def paddock_table(
     return rows
 
 
+def _coverage(totals: dict[str, Any], units: Units) -> str:
+    line = f"Of {units.area(totals['area_ha'])}, the imagery measured {units.area(totals['measured_ha'])}"
+    is_filled_in = bool(totals["interpolated_ha"] > 0.005 * totals["area_ha"])
+    return (
+        line
+        + f", and {units.area(totals['interpolated_ha'])} was estimated from the ground nearby"
+        * is_filled_in
+        + "."
+    )
+
+
+def _checked(column: str, fit: dict[str, Any], units: Units) -> str:
+    verb = "Corrected with" if is_applied(fit) else "Checked against"
+    line = f" {verb} {fit['samples']} ground samples, which it misses by about {units.number(column, survey_rmse(fit))}."
+    return (
+        line
+        + " They do not bear the map out: take more, and check that each is matched to its place."
+        * (not is_supported(column, fit))
+    )
+
+
 def confidence(survey: Survey, prescription: Prescription | None, units: Units) -> list[str]:
     summary = survey.summary
     lines = []
     if totals := summary.get("totals"):
-        unknown_ha = totals["area_ha"] - totals["measured_ha"] - totals["interpolated_ha"]
-        lines.append(
-            f"Of {units.area(totals['area_ha'])}, {units.area(totals['measured_ha'])} was measured, {units.area(totals['interpolated_ha'])} lies between photos, and {units.area(max(round(unknown_ha, 6), 0))} has no estimate."
-        )
+        lines.append(_coverage(totals, units))
+        if prescription and prescription.record["no_estimate_ha"]:
+            lines.append(
+                f"{units.area(prescription.record['no_estimate_ha'])} of the zones has no estimate, and gets the base rate within the limits."
+            )
+        elif not prescription and (columns := lead_columns(survey)):
+            unknown_ha = (
+                survey.main_layer.area[survey.main_layer[columns[0]].isna()].sum() / M2_PER_HA
+            )
+            lines += [f"{units.area(unknown_ha)} has no estimate."] * bool(unknown_ha)
     lines += withheld_lines(summary, units.area)
     for column in lead_columns(survey):
         if (sd := _mean_sd(survey.main_layer, column)) == 0:
@@ -203,8 +243,8 @@ def confidence(survey: Survey, prescription: Prescription | None, units: Units) 
             )
             line = f"{quantity(column).label}: where the map reads {value}, the true value is between {low} and {high} nine times in ten ({units.of(column)[1]})."
         if fit := summary.get("calibration", {}).get(column):
-            line += f" Calibrated on {fit['samples']} ground samples, which it misses by {units.number(column, fit['leave_one_out_rmse'])} when each is left out."
-        elif column in summary["errors"]:
+            line += _checked(column, fit, units)
+        elif is_provisional(column, summary):
             line += " It has not been checked against samples from this site, so the whole map may read high or low."
         lines.append(line)
     for rule in prescription.record["rules"].values() if prescription else ():
@@ -213,4 +253,4 @@ def confidence(survey: Survey, prescription: Prescription | None, units: Units) 
         lines.append(
             "Where an estimate is unsure, its rate is moved towards the base rate. Ground with no estimate gets the base rate. Check the rates against your own nutrient limits."
         )
-    return [*lines, *summary["notes"][:4]]
+    return [*lines, *(each for each in summary["notes"] if not re.search("--|`|superseded", each))]

@@ -140,6 +140,7 @@ def layer_style(name: str, frame: pd.DataFrame, hidden: Sequence[str] = ()) -> s
             "rows": ("line", "#009e73"),
             "gaps": ("line", "#d55e00"),
             "scout": ("marker", "#d55e00"),
+            "exclusions": ("fill", "#d55e00"),
         }.get(name, ("fill", "", _OUTLINE))
         _symbol(symbols, "0", *look)
     _describe_fields(root, frame.columns.drop("geometry", errors="ignore"), hidden)

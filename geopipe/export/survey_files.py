@@ -12,8 +12,10 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from geopipe.core.errors import UnreadableFileError
-from geopipe.core.folder import STATE
+from geopipe.core.files import for_ogr
+from geopipe.core.folder import settle
 from geopipe.core.geodesy import WGS84
+from geopipe.core.manifest import STATE
 from geopipe.core.tables import write_csv
 from geopipe.export.geopackage import write_layer
 from geopipe.export.rasters import write_cell_rasters
@@ -25,6 +27,11 @@ SURVEY, PRESCRIPTION, SUMMARY = "survey.gpkg", "prescription.gpkg", "summary.jso
 PRESCRIPTION_FILES = (PRESCRIPTION, "prescription.qml", "rx/*", "report.pdf")
 """Out of date once the survey changes."""
 _LOOKS = f"{STATE}/looks.npz"
+SURVEY_FILES = (
+    *PRESCRIPTION_FILES, SURVEY, "photos.csv", "plots.csv", "plants.csv", "rasters/*", "masks/*.tif",
+    "overlays/*", "map.html", "calibration.png", f"{STATE}/*.npz", f"{STATE}/preview.tif",
+)  # fmt: skip
+"""All that a new mapping run outdates."""
 
 
 def _plain(value: Any) -> Any:
@@ -77,6 +84,7 @@ def write_survey(folder: Path, survey: Survey) -> None:
 
 
 def read_summary(folder: Path) -> dict[str, Any]:
+    settle(folder)
     try:
         summary: dict[str, Any] = json.loads((folder / SUMMARY).read_text(encoding="utf-8-sig"))
         version = summary["format_version"]
@@ -93,10 +101,13 @@ def read_summary(folder: Path) -> dict[str, Any]:
 
 def _read_layers(path: Path, names: tuple[str, ...], remedy: str) -> dict[str, Any]:
     try:
-        present = [name for name, _ in pyogrio.list_layers(path) if name in names]
-        if not present:
-            raise DataLayerError(path)
-        return {name: pyogrio.read_dataframe(path, name, fid_as_index=True) for name in present}
+        with for_ogr(path) as source:
+            present = [name for name, _ in pyogrio.list_layers(source) if name in names]
+            if not present:
+                raise DataLayerError(path)
+            return {
+                name: pyogrio.read_dataframe(source, name, fid_as_index=True) for name in present
+            }
     except (DataSourceError, DataLayerError) as error:
         raise UnreadableFileError(
             f"{path} is missing or damaged. Run `geopipe {remedy}` first."

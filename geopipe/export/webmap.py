@@ -214,7 +214,7 @@ def _zones(prescription: Prescription) -> dict[str, Any]:
         for row in zones.drop_duplicates("n_kg_ha").to_dict("records")
     }
     lines = [
-        [row["field"], labels[row["n_kg_ha"]], f"{row['area_ha']:.2f} ha ({row['basis']})"]
+        [row["field"], labels[row["n_kg_ha"]], f"{row['area_ha']:.2f} ha ({row['reason']})"]
         for row in zones.to_dict("records")
     ]
     return {

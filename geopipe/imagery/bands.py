@@ -1,7 +1,7 @@
 """Which band is which, and how their values become colour."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -18,6 +18,7 @@ _SPELLINGS = {
     "green": ("g", "gre"),
     "blue": ("b",),
     "nir": ("nearinfrared", "nearir"),
+    "ndvi": (),
     "alpha": ("a", "mask"),
     "other": ("skip", "none", "thermal", "lwir", "pan", "panchro", "panchromatic"),
 }
@@ -25,6 +26,13 @@ _ROLES = {spelling: role for role, others in _SPELLINGS.items() for spelling in 
 _BAND_IN_FILE_NAME = re.compile(
     r"(.*?)[ _.-]?(?<![a-z])(red[ _-]?edge|red|green|blue|nir)", re.IGNORECASE
 )
+_WAVELENGTHS_NM = {
+    "blue": (445, 515),
+    "green": (535, 590),
+    "red": (630, 690),
+    "rededge": (700, 755),
+    "nir": (770, 960),
+}
 _GAMMA = 2.2
 
 
@@ -51,6 +59,26 @@ def band_in_name(path: str) -> tuple[str, str] | None:
     )
 
 
+def described_role(description: str | None, tags: Mapping[str, str], flag: str) -> str:
+    """A band's role by its name or its wavelength, as in `Band 4 (NIR 842 nm)`; else `other`."""
+    tags = {plain_name(key): value for key, value in tags.items()}
+    texts = [description or "", tags.get("bandname", ""), tags.get("name", "")]
+    for text in texts:
+        letters = re.sub(r"band|reflectance|channel|\d+\s*(nm)?", "", text.casefold())
+        if role := _ROLES.get(plain_name(letters)):
+            return role
+    stated = (
+        tags.get(key, "") for key in ("wavelength", "centralwavelength", "centralwavelengthum")
+    )
+    for text in (*stated, *texts):
+        if match := re.search(r"(?<![\d.])(0\.\d+|\d{3}(\.\d+)?)(?!\d)", text):
+            nm = float(match[1]) * (1000 if float(match[1]) < 1 else 1)
+            return next(
+                (role for role, (low, high) in _WAVELENGTHS_NM.items() if low <= nm < high), "other"
+            )
+    return flag if flag in ("nir", "rededge") else "other"
+
+
 def _ends_in_alpha(flags: Sequence[str], sample: Array) -> bool:
     """Alpha is nearly two-valued, at zero and full scale. Its flag may be missing, or on NIR."""
     last = sample[..., -1]
@@ -62,7 +90,7 @@ def _ends_in_alpha(flags: Sequence[str], sample: Array) -> bool:
 
 
 def band_roles(
-    descriptions: Sequence[str | None],
+    described: Sequence[str],
     flags: Sequence[str],
     sample: Array,
     given: tuple[str, ...] | None,
@@ -74,10 +102,16 @@ def band_roles(
     count = len(flags) - len(alpha)
     if given and len(given) == count:
         return given + alpha
-    described = tuple(_ROLES.get(plain_name(text), "other") for text in descriptions[:count])
-    if described.count("red") == 1:
-        return described + alpha
     is_flagged = set(flags[:3]) == set(COLOURS)
+    named = list(described[:count])
+    if is_flagged and named[:3] == ["other"] * 3 and {"nir", "rededge"} & set(flags):
+        named[:3] = flags[:3]
+    if "red" in named or named == ["ndvi"] or "nir" in named[:3] or "rededge" in named[:3]:
+        # Of two bands of one colour, as on ten-band cameras, the first is used.
+        return (
+            *(role if role not in named[:index] else "other" for index, role in enumerate(named)),
+            *alpha,
+        )
     if count == 3:
         return (tuple(flags[:3]) if is_flagged else COLOURS) + alpha
     # Multispectral files are flagged red, green, blue whatever they hold; 8-bit ones are colour.
@@ -94,13 +128,14 @@ class Exposure:
     linear: bool = False
 
     @classmethod
-    def of(cls, colours: Array, multispectral: bool) -> "Exposure":
-        """From valid samples of the colour bands, since a file's type does not give its scale."""
+    def of(cls, colours: Array, multispectral: bool, bits: int | None = None) -> "Exposure":
+        """From valid samples of the colour bands and any stated `bits`; a file's type does not give its scale."""
         if colours.dtype == np.uint8 or colours.size == 0:
             return cls()
         middle, bright = np.percentile(colours, [50, 99.9])
         full_scale = 1.0 if bright <= 2 else 255.0 if bright <= 260 else 65535.0
-        if not multispectral and (full_scale == 255 or bright > full_scale / 2):
+        full_scale = 2.0**bits - 1 if bits else full_scale
+        if not multispectral and (bits or full_scale == 255 or bright > full_scale / 2):
             return cls(full_scale)
         return cls(
             white=float(max(middle, 1e-6) / 0.18), linear=True

@@ -31,7 +31,11 @@ NAMED_FOCAL_PX = {
 
 _ASPECTS = (4 / 3, 3 / 2, 16 / 9)
 _FULL_FRAME_DIAGONAL_MM = 43.27
-_SMALLEST_SENSOR_MM = 3.5
+_WITH_TELE, _LEAST_TELE_MM, _TELE_SENSOR_MM = ("M3E",), 20, (6.4, 4.8)
+_ZOOM_IN_EQUIVALENT = ("apple", "nikon")
+_SENSOR_WIDTHS_MM = (3.5, 60)
+_FOCAL_WIDTHS = (0.3, 40)  # from a 113° view to a 1,400 mm equivalent
+_TOLERANCE, _PLANE_TOLERANCE = 0.15, 0.12
 
 
 @dataclass(frozen=True)
@@ -66,27 +70,55 @@ def is_cropped(lens: Lens, size_px: tuple[int, int]) -> bool:
     return not any(math.isclose(shape, _aspect(size_px), rel_tol=0.02) for shape in shapes)
 
 
+def _sensor_mm(lens: Lens) -> tuple[float, float] | None:
+    is_tele = lens.model in _WITH_TELE and lens.focal_mm > _LEAST_TELE_MM
+    return _TELE_SENSOR_MM if is_tele else _SENSORS_MM.get(lens.model)
+
+
+def _focal_widths(lens: Lens, size_px: tuple[int, int]) -> dict[str, float]:
+    """Focal length over the picture's long side, by each set of tags that gives one; best first."""
+    aspect, zoom = _aspect(size_px), max(lens.zoom, 1)
+    found = {}
+    if lens.calibrated_width_px:
+        found["calibrated"] = zoom * lens.calibrated_focal_px / lens.calibrated_width_px
+    if sensor_mm := _sensor_mm(lens):
+        found["sensor"] = zoom * lens.focal_mm / min(sensor_mm[0], sensor_mm[1] * aspect)
+    if lens.plane_px_per_mm > 0:
+        width_mm = (max(lens.tagged_size_px) or max(size_px)) / lens.plane_px_per_mm
+        # Canon's focal plane is only the part of the sensor that the zoom left.
+        applied = 1 if lens.make.lower().startswith("canon") else zoom
+        if _SENSOR_WIDTHS_MM[0] <= width_mm * zoom / applied <= _SENSOR_WIDTHS_MM[1]:
+            found["plane"] = applied * lens.focal_mm / width_mm
+    # An equivalent refers to the sensor's diagonal, and 16:9 is cut from a 4:3 sensor.
+    diagonal = math.hypot(1, 1 / (4 / 3 if aspect > 1.6 else aspect))
+    applied = 1 if lens.make.lower().startswith(_ZOOM_IN_EQUIVALENT) else zoom
+    implied_mm = (
+        lens.focal_mm
+        * _FULL_FRAME_DIAGONAL_MM
+        / diagonal
+        / max(lens.focal_35mm, 1)
+        * zoom
+        / applied
+    )
+    if not lens.focal_mm or _SENSOR_WIDTHS_MM[0] / 2 <= implied_mm <= _SENSOR_WIDTHS_MM[1]:
+        found["equivalent"] = applied * lens.focal_35mm * diagonal / _FULL_FRAME_DIAGONAL_MM
+    return {
+        name: value
+        for name, value in found.items()
+        if _FOCAL_WIDTHS[0] <= value <= _FOCAL_WIDTHS[1]
+    }
+
+
 def focal_length_px(lens: Lens, size_px: tuple[int, int]) -> float | None:
-    """In pixels of the picture as it is now; None where the tags cannot tell."""
+    """In pixels of the picture as it is now; None where the tags cannot tell, or contradict each other."""
     if is_cropped(lens, size_px):
         return None
-    aspect = _aspect(size_px)
-    zoomed_px = max(size_px) * max(lens.zoom, 1)
-    if lens.calibrated_focal_px and lens.calibrated_width_px:
-        return zoomed_px * lens.calibrated_focal_px / lens.calibrated_width_px
-    if lens.focal_mm and lens.model in _SENSORS_MM:
-        width_mm, height_mm = _SENSORS_MM[lens.model]
-        return zoomed_px * lens.focal_mm / min(width_mm, height_mm * aspect)
-    # An equivalent refers to the sensor's diagonal, and 16:9 is cut from a 4:3 sensor.
-    sensor_aspect = 4 / 3 if aspect > 1.6 else aspect
-    equivalent = lens.focal_35mm * math.hypot(1, 1 / sensor_aspect) / _FULL_FRAME_DIAGONAL_MM
-    if lens.make == "Apple":  # its equivalent already includes the zoom
-        equivalent /= max(lens.zoom, 1)
-    if lens.focal_mm and lens.plane_px_per_mm:
-        width_mm = (max(lens.tagged_size_px) or max(size_px)) / lens.plane_px_per_mm
-        agrees = (
-            math.isclose(lens.focal_mm / width_mm, equivalent, rel_tol=0.12) if width_mm else False
-        )
-        if agrees or (not equivalent and width_mm >= _SMALLEST_SENSOR_MM):
-            return zoomed_px * lens.focal_mm / width_mm
-    return zoomed_px * equivalent or None
+    found = _focal_widths(lens, size_px)
+    for name, value in found.items():
+        others = [other for key, other in found.items() if key != name]
+        tolerance = _PLANE_TOLERANCE if name == "plane" else _TOLERANCE
+        if not others or any(math.isclose(value, other, rel_tol=tolerance) for other in others):
+            return value * max(size_px)
+    # Resizing leaves the focal plane's tags stale, so they contradict nothing.
+    trusted = [value for name, value in found.items() if name != "plane"]
+    return trusted[0] * max(size_px) if len(trusted) == 1 else None

@@ -4,15 +4,19 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 
 import rasterio
 
 from geopipe.core.errors import GeopipeError, UnreadableFileError
-from geopipe.core.folder import is_output_folder
+from geopipe.core.files import check_name
+from geopipe.core.folder import is_output_folder, settle
+from geopipe.core.manifest import SUPERSEDED, results_in
 from geopipe.core.types import SomePath
 from geopipe.imagery.bands import band_in_name, parse_bands
 from geopipe.imagery.ortho import (
+    RETRYING,
     Ortho,
     describe_ortho,
     is_georeferenced,
@@ -37,20 +41,31 @@ class Inputs:
 
 
 def _images_in(folder: Path) -> Iterator[Path]:
-    for root, folders, files in os.walk(folder):
-        # Our own rasters and overlays are not imagery, and nor are macOS's ._ files.
+    results: set[Path] = set()
+    visited: set[str] = set()
+    for root, folders, files in os.walk(folder, followlinks=True):
+        if os.path.realpath(root) in visited:  # links can lead in a circle
+            folders.clear()
+            continue
+        visited.add(os.path.realpath(root))
+        is_ours = is_output_folder(Path(root))
+        results |= results_in(Path(root)) if is_ours else set()
         folders[:] = sorted(
-            name for name in folders if name[0] != "." and not is_output_folder(Path(root, name))
+            name for name in folders if name[0] != "." and not (is_ours and name == SUPERSEDED)
         )
-        yield from (
+        # macOS's ._ files have an image's ending, and are none.
+        images = (
             Path(root, name)
             for name in sorted(files)
             if name[0] != "." and name.lower().endswith(_SUFFIXES)
         )
+        yield from (path for path in images if path not in results)
 
 
 def _expand(paths: Sequence[SomePath]) -> list[str]:
     found: dict[str, str] = {}
+    for folder in {Path(path) if Path(path).is_dir() else Path(path).parent for path in paths}:
+        settle(folder)
     for text in (os.fspath(path) for path in paths):
         if is_url(text):
             found[text] = text
@@ -65,8 +80,10 @@ def _expand(paths: Sequence[SomePath]) -> list[str]:
             )
         if path.is_file() and path.suffix.lower() not in _SUFFIXES:
             raise UnreadableFileError(
-                f"{path} is not an image. Give GeoTIFF, JPEG, PNG or HEIC files."
+                f"{path} is not of a kind that geopipe reads. Give GeoTIFF, JPEG, PNG or HEIC files."
             )
+        for file in files:
+            check_name(file)
         found |= {os.path.realpath(file): str(file) for file in files}
     if not 0 < len(found) <= MAX_FILES:
         raise GeopipeError(f"A run takes 1 to {MAX_FILES:,} images, not {len(found):,}.")
@@ -93,10 +110,16 @@ def _is_ortho(text: str) -> bool:
 def _with_unique_names(photos: list[Photo]) -> list[Photo]:
     """Cameras restart their numbering in each folder."""
     counts = Counter(photo.name for photo in photos)
-    clashing = [photo.path.absolute() for photo in photos if counts[photo.name] > 1]
-    root = os.path.commonpath(clashing) if clashing else ""
+    # Compared part by part, since they may lie on different drives.
+    clashing = [photo.path.absolute().parts for photo in photos if counts[photo.name] > 1]
+    shared = sum(
+        1 for _ in takewhile(lambda names: len(set(names)) == 1, zip(*clashing, strict=False))
+    )
     return [
-        replace(photo, name=photo.path.absolute().relative_to(root).as_posix())
+        replace(
+            photo,
+            name="/".join(part.strip(":/\\") for part in photo.path.absolute().parts[shared:]),
+        )
         if counts[photo.name] > 1
         else photo
         for photo in photos
@@ -107,7 +130,7 @@ def discover(paths: Sequence[SomePath], bands: Sequence[str] | None = None) -> I
     """An unreadable photo is listed, and an unreadable orthomosaic stops the run."""
     given = parse_bands(bands) if bands else None
     inputs = Inputs()
-    with rasterio.Env():
+    with rasterio.Env(**RETRYING):
         for path in _expand(paths):
             try:
                 if not _is_ortho(path):
@@ -142,7 +165,11 @@ def stack_band_files(orthos: Sequence[Ortho]) -> list[Ortho]:
     groups = defaultdict(list)
     for ortho in orthos:
         named = band_in_name(ortho.name)
-        if named and ortho.bands in (("unknown",), ("unknown", "alpha"), ("red",)):
+        if (
+            named
+            and ortho.bands[0] in ("unknown", named[1], "red")
+            and ortho.bands[1:] in ((), ("alpha",))
+        ):
             groups[named[0]].append(replace(ortho, bands=(named[1], *ortho.bands[1:])))
         else:
             whole.append(ortho)

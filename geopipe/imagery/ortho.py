@@ -15,20 +15,26 @@ import shapely
 from affine import Affine
 from pyproj import CRS
 from pyproj.exceptions import CRSError, ProjError
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 from rasterio.windows import Window
 
 from geopipe.core.errors import GeopipeError, UnreadableFileError
+from geopipe.core.files import read_text
 from geopipe.core.geodesy import WGS84, pixel_size_m, transformer
 from geopipe.core.geometry import outline
 from geopipe.core.types import Array
-from geopipe.imagery.bands import COLOURS, Exposure, band_roles
+from geopipe.imagery.bands import COLOURS, Exposure, band_roles, described_role
 from geopipe.imagery.validity import collar, has_data
 
 # Formats that hold their own pixels. Others, such as VRT, can point at other machines.
 _DRIVERS = ["GTiff", "JPEG", "PNG", "JP2OpenJPEG"]
+RETRYING = {"GDAL_HTTP_MAX_RETRY": 4, "GDAL_HTTP_RETRY_DELAY": 0.5}
+"""For a server that is busy for a moment."""
+
+_PLACEHOLDER_REACH = {False: 20_000.0, True: 0.2}  # in metres, or in degrees
 _SAMPLE_SIDE_PX = 96
 _SAMPLES_ACROSS = 5
 
@@ -56,7 +62,9 @@ class Ortho:
     """Each band's role: `unknown` where the file does not say."""
     exposure: Exposure
     has_mask: bool
-    nodata: float | None
+    nodata: tuple[float | None, ...]
+    scaling: tuple[tuple[float, float], ...]
+    """Each band's scale and offset, from stored values to true ones."""
     lossy: bool
     stripe_bytes_per_row: int
     """Zero for a tiled file."""
@@ -75,16 +83,34 @@ class Ortho:
     def has(self, *bands: str) -> bool:
         return set(bands) <= set(self.bands)
 
+    @property
+    def shown_bands(self) -> list[int]:
+        """The places of the colour bands, or without those of all that show the ground."""
+        if self.has(*COLOURS):
+            return [self.bands.index(role) for role in COLOURS]
+        return [place for place, role in enumerate(self.bands) if role not in ("alpha", "other")]
+
+    def true_values(self, place: int, stored: Array) -> Array:
+        scale, offset = self.scaling[place]
+        return (
+            stored if (scale, offset) == (1, 0) else stored * np.float32(scale) + np.float32(offset)
+        )
+
+    def has_data(self, stored: Array, places: Sequence[int]) -> Array:
+        """For (row, column, band) of the bands at `places`. Spectral bands end at different edges."""
+        is_spectral = self.has("nir") and stored.dtype != np.uint8
+        return has_data(stored, [self.nodata[place] for place in places], is_spectral)
+
 
 def open_raster(path: str) -> DatasetReader:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            with rasterio.Env():
+            with rasterio.Env(**RETRYING):
                 return DatasetReader(path, driver=_DRIVERS)
     except RasterioError as error:
         raise UnreadableFileError(
-            f"{path} is not a readable image. Check the file, or export it again."
+            f"{without_secrets(path)} is not a readable image. Check the file, or export it again."
         ) from error
 
 
@@ -97,9 +123,9 @@ def _crs(dataset: DatasetReader, path: str) -> CRS:
         return CRS.from_wkt(dataset.crs.to_wkt())
     for sidecar in (Path(path).with_suffix(suffix) for suffix in (".prj", ".PRJ")):
         if sidecar.is_file():
-            return CRS.from_user_input(sidecar.read_text(encoding="utf-8-sig"))
+            return CRS.from_user_input(read_text(sidecar))
     raise UnreadableFileError(
-        f"{path} has coordinates but no CRS. Put a .prj file beside it, or assign one in QGIS."
+        f"{without_secrets(path)} has coordinates but no CRS. Put a .prj file beside it, or assign one in QGIS."
     )
 
 
@@ -158,21 +184,33 @@ def _sample(dataset: DatasetReader, stored: shapely.Geometry) -> Array:
         try:
             windows.append(dataset.read(window=Window(left, top, width, height)))
         except RasterioError:  # a damaged tile is reported when its block is mapped
-            if dataset.driver != "GTiff":
+            if dataset.driver != "GTiff" or is_url(dataset.name):
                 raise
     if not windows:
         raise RasterioError("no tile can be decoded")
     return np.concatenate(windows, axis=1).transpose(1, 2, 0)
 
 
-def _exposure(sample: Array, bands: tuple[str, ...], nodata: float | None) -> Exposure:
-    colours = sample[..., [index for index, role in enumerate(bands) if role in COLOURS]]
-    if colours.dtype == np.uint8 or colours.size == 0:
-        return Exposure()
-    valid = has_data(colours, nodata) & ~collar(colours.astype(np.float32), 65535, lossy=False)
-    if "alpha" in bands:
-        valid &= sample[..., bands.index("alpha")] > 0
-    return Exposure.of(colours[valid], multispectral="nir" in bands)
+def true_samples(ortho: Ortho, sample: Array, *roles: str) -> Array:
+    """(pixel, role) of the sample's valid pixels."""
+    places = [ortho.bands.index(role) for role in roles]
+    valid = ortho.has_data(sample[..., places], places)
+    if "height_m" not in roles:
+        valid &= ~collar(sample[..., places].astype(np.float32), 65535, lossy=False)
+    if ortho.has("alpha"):
+        valid &= sample[..., ortho.bands.index("alpha")] > 0
+    return np.column_stack(
+        [ortho.true_values(place, sample[..., place][valid]) for place in places]
+    )
+
+
+def _exposed(ortho: Ortho, sample: Array, bits: int | None = None) -> Ortho:
+    roles = [role for role in COLOURS if ortho.has(role)]
+    if sample.dtype == np.uint8 or not roles:
+        return ortho
+    colours = true_samples(ortho, sample, *roles)
+    stated = bits if colours.dtype == sample.dtype else None
+    return replace(ortho, exposure=Exposure.of(colours, ortho.has("nir"), stated))
 
 
 def _taken(dataset: DatasetReader) -> date | None:
@@ -182,11 +220,20 @@ def _taken(dataset: DatasetReader) -> date | None:
         return None
 
 
+def not_fetched(url: str) -> UnreadableFileError:
+    """Raise it from None: GDAL's own error quotes the URL with its signature."""
+    return UnreadableFileError(
+        f"Part of {without_secrets(url)} could not be fetched or decoded. Renew the link if it has expired, or download the file."
+    )
+
+
 @contextmanager
 def _explained(path: str) -> Iterator[None]:
     try:
         yield
-    except RasterioError as error:
+    except (RasterioError, CPLE_BaseError) as error:
+        if is_url(path):
+            raise not_fetched(path) from None
         raise UnreadableFileError(
             f"{path} is damaged or cut short. Copy or export it again."
         ) from error
@@ -196,25 +243,42 @@ def _explained(path: str) -> Iterator[None]:
         ) from error
 
 
+def _is_placeholder(crs: CRS, transform: Affine) -> bool:
+    """No land lies at zero in degrees or in UTM."""
+    is_at_zero = max(abs(transform.c), abs(transform.f)) < _PLACEHOLDER_REACH[crs.is_geographic]
+    return bool(is_at_zero and (crs.is_geographic or crs.utm_zone))
+
+
 def describe_ortho(path: str, given_bands: tuple[str, ...] | None = None) -> Ortho:
     """`given_bands` is used when it fits the file's band count, with or without the alpha."""
-    with open_raster(path) as dataset, _explained(path):
+    shown = without_secrets(path)
+    with open_raster(path) as dataset, _explained(shown):
         if not is_georeferenced(dataset):
-            raise UnreadableFileError(f"{path} has no georeferencing. Export it as a GeoTIFF.")
+            raise UnreadableFileError(f"{shown} has no georeferencing. Export it as a GeoTIFF.")
         crs = _crs(dataset, path)
         middle = (dataset.width / 2, dataset.height / 2)
         longitude, latitude = transformer(crs, WGS84).transform(*dataset.transform @ middle)
         pixel_m = pixel_size_m(crs, dataset.transform, *middle)
         if not (abs(latitude) <= 90 and 0 < min(pixel_m) < math.inf):
             raise UnreadableFileError(
-                f"{path} has coordinates that do not fit its CRS. Assign its true CRS in QGIS."
+                f"{shown} has coordinates that do not fit its CRS. Assign its true CRS in QGIS."
+            )
+        if _is_placeholder(crs, dataset.transform):
+            raise UnreadableFileError(
+                f"{shown} lies at the placeholder origin of a mosaic made without GPS, so its place and scale are not real. Stitch it with positions or ground control, or georeference it in QGIS."
             )
         stored = _stored_part(dataset, path)
         sample = _sample(dataset, stored)
         flags = [flag.name for flag in dataset.colorinterp]
-        roles = band_roles(dataset.descriptions, flags, sample, given_bands)
+        described = [
+            described_role(text, dataset.tags(band) | dataset.tags(band, ns="IMAGERY"), flag)
+            for band, text, flag in zip(dataset.indexes, dataset.descriptions, flags, strict=True)
+        ]
+        bits = (
+            dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS") if sample.dtype.kind == "u" else None
+        )
         is_striped = dataset.block_shapes[0][1] == dataset.width
-        return Ortho(
+        ortho = Ortho(
             paths=(path,),
             crs=crs,
             transform=dataset.transform,
@@ -222,15 +286,26 @@ def describe_ortho(path: str, given_bands: tuple[str, ...] | None = None) -> Ort
             pixel_m=pixel_m,
             longitude=longitude,
             latitude=latitude,
-            bands=roles,
-            exposure=_exposure(sample, roles, dataset.nodata),
+            bands=band_roles(described, flags, sample, given_bands),
+            exposure=Exposure(),
             has_mask=dataset.mask_flag_enums[0] == [MaskFlags.per_dataset],
-            nodata=dataset.nodata,
+            nodata=dataset.nodatavals,
+            scaling=tuple(zip(dataset.scales, dataset.offsets, strict=True)),
             lossy=dataset.driver == "JPEG" or dataset.profile.get("compress") in ("jpeg", "webp"),
             stripe_bytes_per_row=is_striped * dataset.width * (sample[0, 0].nbytes + 1),
             stored=stored,
             taken=_taken(dataset),
         )
+    return _exposed(ortho, sample, bits and int(bits))
+
+
+def sample_of(ortho: Ortho) -> Array:
+    """Stored values as (row, column, band), from small windows all over it."""
+    samples = []
+    for path in ortho.paths:
+        with open_raster(path) as dataset, _explained(ortho.name):
+            samples.append(_sample(dataset, ortho.stored))
+    return np.concatenate(samples, axis=2)
 
 
 def stack(parts: Sequence[Ortho]) -> Ortho:
@@ -241,15 +316,12 @@ def stack(parts: Sequence[Ortho]) -> Ortho:
             raise GeopipeError(
                 f"{part.name} and {first.name} are bands of one mosaic on different grids. Export them alike."
             )
-    samples = []
-    for part in parts:
-        with open_raster(part.paths[0]) as dataset, _explained(part.name):
-            samples.append(_sample(dataset, first.stored))
-    bands = tuple(role for part in parts for role in part.bands)
-    return replace(
+    whole = replace(
         first,
-        paths=tuple(part.paths[0] for part in parts),
-        bands=bands,
-        exposure=_exposure(np.concatenate(samples, axis=2), bands, first.nodata),
+        **{
+            name: sum((getattr(part, name) for part in parts), ())
+            for name in ("paths", "bands", "nodata", "scaling")
+        },  # type: ignore[arg-type]
         stripe_bytes_per_row=sum(part.stripe_bytes_per_row for part in parts),
     )
+    return _exposed(whole, sample_of(whole))

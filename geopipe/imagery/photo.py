@@ -4,6 +4,7 @@ Pixels are always counted in the upright picture, as a viewer shows it.
 """
 
 import math
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ TAKE_OFF_HEIGHT_SD_M = 2.0
 """Typical relief between a take-off point and the ground under a photo."""
 
 _RANGED_HEIGHT_SD_SHARE = 0.02
+_THERMAL_NAME = re.compile(r"DJI_[\d_]+_(T|THRM)(_.*)?|IRX_\d+", re.IGNORECASE)
 _SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
 
 
@@ -36,6 +38,7 @@ class Photo:
     size_px: tuple[int, int]
     """Width and height."""
     is_colour: bool = True
+    is_thermal: bool = False
     position: tuple[float, float] | None = None
     """Longitude and latitude."""
     heading_deg: float | None = None
@@ -116,6 +119,7 @@ def describe_photo(path: Path) -> Photo:
         name=path.name,
         size_px=size_px,
         is_colour=is_colour,
+        is_thermal=tags.is_thermal or bool(_THERMAL_NAME.fullmatch(path.stem)),
         position=tags.position,
         heading_deg=tags.heading_deg,
         tilt_deg=tags.tilt_deg,

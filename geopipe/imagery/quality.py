@@ -29,6 +29,8 @@ def _judge(reason: str, value: float, levels: tuple[float, float]) -> list[Verdi
 
 
 def judge_tags(photo: Photo) -> list[Verdict]:
+    if photo.is_thermal:
+        return [Verdict("a thermal picture", False)]
     single_band = [] if photo.is_colour else [Verdict("one band only, not a colour photo", False)]
     return single_band + _judge(
         f"oblique, {photo.tilt_deg:.0f}° from straight down", photo.tilt_deg, _TILT_DEG

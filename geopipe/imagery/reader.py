@@ -17,16 +17,15 @@ from geopipe.imagery.jpeg_tiles import JpegTiles, has_jpeg_tiles
 from geopipe.imagery.ortho import Ortho, open_raster
 from geopipe.imagery.pixels import Pixels
 from geopipe.imagery.resample import resample, resample_mask, shrinkage, whole_pixel_shift
-from geopipe.imagery.validity import COLLAR_REACH_PX, collar, has_data
+from geopipe.imagery.validity import COLLAR_REACH_PX, collar
 
 _MAX_WINDOW_PX = 8_000_000
 _INDICES = {"ndvi": ("nir", "red"), "ndre": ("nir", "rededge")}
 
 
 def layer_names(ortho: Ortho) -> list[str]:
-    return [name for name, bands in _INDICES.items() if ortho.has(*bands)] + [
-        "height_cm"
-    ] * ortho.has("height_m")
+    indices = [name for name, bands in _INDICES.items() if ortho.has(*bands) or ortho.has(name)]
+    return indices + ["height_cm"] * ortho.has("height_m")
 
 
 class OrthoReader:
@@ -47,12 +46,17 @@ class OrthoReader:
         with self._lock:
             planes = [plane for dataset in self._datasets for plane in dataset.read(window=window)]
         band = dict(zip(self.ortho.bands, planes, strict=True))
-        roles = (
-            COLOURS
-            if self.ortho.has(*COLOURS)
-            else [role for role in band if role not in ("alpha", "other")]
-        )
-        return cv2.merge([band[role] for role in roles]).reshape(*planes[0].shape, -1), band
+        shown = [planes[place] for place in self.ortho.shown_bands]
+        return cv2.merge(shown).reshape(*planes[0].shape, -1), band
+
+    def _true(self, role: str, band: dict[str, Array]) -> Array:
+        """NaN where this band alone has no data."""
+        place = self.ortho.bands.index(role)
+        values = self.ortho.true_values(place, band[role].astype(np.float32))
+        values = values.clip(-1 if role == "ndvi" else 0, None)
+        if band[role].dtype != np.uint8:
+            values[~self.ortho.has_data(band[role][..., None], [place])] = np.nan
+        return np.asarray(values)
 
     def read_native(self, window: Window) -> Pixels | None:
         """A window of the file's own pixels, or None if none is valid."""
@@ -68,29 +72,31 @@ class OrthoReader:
             mask = band.get("alpha")
             if mask is not None and not mask.any():
                 return None
-        valid = has_data(spectral, ortho.nodata)
+        valid = ortho.has_data(spectral, ortho.shown_bands)
         if mask is not None:
             valid &= mask > 0
         elif not ortho.has("height_m"):
             white = 65535 if ortho.exposure.linear else ortho.exposure.white
             valid &= ~collar(spectral, white, ortho.lossy)
-        if not valid.any():
-            return None
         layers = {}
         for name in layer_names(ortho):
             with np.errstate(all="ignore"):
                 if name == "height_cm":
-                    layers[name] = 100 * band["height_m"].astype(np.float32).clip(0, None)
+                    layer = 100 * self._true("height_m", band)
+                elif ortho.has(name):
+                    layer = self._true(name, band)
                 else:
-                    high, low = (
-                        band[role].astype(np.float32).clip(0, None) for role in _INDICES[name]
-                    )
-                    layers[name] = np.nan_to_num((high - low) / (high + low))
-        rgb = (
-            ortho.exposure.to_bytes(np.nan_to_num(spectral, copy=False))
-            if ortho.has(*COLOURS)
-            else None
-        )
+                    high, low = (self._true(role, band) for role in _INDICES[name])
+                    layer = (high - low) / (high + low + np.float32(1e-12))
+            valid &= np.isfinite(layer)
+            layers[name] = np.nan_to_num(layer, copy=False)
+        if not valid.any():
+            return None
+        rgb = None
+        if ortho.has(*COLOURS):
+            if spectral.dtype != np.uint8 and set(ortho.scaling) != {(1, 0)}:
+                spectral = cv2.merge([self._true(role, band) for role in COLOURS])
+            rgb = ortho.exposure.to_bytes(np.nan_to_num(spectral, copy=False))
         return Pixels(valid, rgb, layers)
 
     def _to_source(self, grid: Grid) -> Affine:

@@ -1,6 +1,7 @@
 """Position, height, attitude and time from each maker's EXIF and XMP tags."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -29,6 +30,7 @@ class Tags:
     """From straight down; zero when unknown."""
     taken: datetime | None
     """By the camera's clock, with its zone when the tags give one."""
+    is_thermal: bool
 
 
 def _flatten(node: Any, name: str = "") -> Iterator[tuple[str, Any]]:
@@ -83,7 +85,7 @@ def _position(exif: Mapping[str, Any], xmp: Mapping[str, Any]) -> tuple[float, f
     return None
 
 
-def _height(xmp: Mapping[str, Any], tilt_deg: float) -> tuple[float | None, bool]:
+def _height(xmp: Mapping[str, Any], make: str, tilt_deg: float) -> tuple[float | None, bool]:
     """GPSAltitude is never used: it has held absolute, relative and absurd heights."""
     ranged = ("LRFTargetDistance",) if _text(xmp, "LRFStatus") == "Normal" else ()
     for name in (*ranged, *_ABOVE_GROUND, *_ABOVE_TAKE_OFF):
@@ -91,7 +93,9 @@ def _height(xmp: Mapping[str, Any], tilt_deg: float) -> tuple[float | None, bool
         if height_m is not None and 0 < height_m < _MAX_HEIGHT_M:
             is_slanted = name in ranged
             height_m *= abs(math.cos(math.radians(tilt_deg))) if is_slanted else 1
-            return height_m, name not in _ABOVE_TAKE_OFF
+            # Sentera's tag of this name is not ranged, whatever it says.
+            is_misnamed = name == "AboveGroundAltitude" and "sentera" in make.lower()
+            return height_m, name not in _ABOVE_TAKE_OFF and not is_misnamed
     return None, False
 
 
@@ -106,7 +110,10 @@ def _attitude(exif: Mapping[str, Any], xmp: Mapping[str, Any]) -> tuple[float | 
         return (None if yaw is None else (yaw + 180 * is_flipped) % 360), abs(pitch + 90)
     heading = _number({**exif, **xmp}, "FlightYawDegree", "Yaw", "Heading", "GPSImgDirection")
     pitch, roll = _number(xmp, "Pitch", "PitchAngle") or 0, _number(xmp, "Roll", "RollAngle") or 0
-    if "autel" in _text(exif, "Make").lower() and pitch < -45:  # some models call straight down -90
+    is_autel = "autel" in _text(exif, "Make").lower() or re.fullmatch(
+        r"X[LT]7\d\d", _text(exif, "Model")
+    )
+    if is_autel and pitch < -45:  # some models call straight down -90
         pitch += 90
     level = abs(math.cos(math.radians(pitch)) * math.cos(math.radians(roll)))
     return (None if heading is None else heading % 360), math.degrees(math.acos(level))
@@ -154,5 +161,11 @@ def read_tags(image: Image.Image) -> Tags:
     )
     heading_deg, tilt_deg = _attitude(exif, xmp)
     return Tags(
-        lens, _position(exif, xmp), *_height(xmp, tilt_deg), heading_deg, tilt_deg, _taken(exif)
+        lens,
+        _position(exif, xmp),
+        *_height(xmp, lens.make, tilt_deg),
+        heading_deg,
+        tilt_deg,
+        _taken(exif),
+        _text(xmp, "ImageSource") == "InfraredCamera",
     )

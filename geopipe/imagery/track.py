@@ -9,15 +9,19 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
+from defusedxml import ElementTree
 from pyproj import Geod
 
-from geopipe.core.errors import GeopipeError
+from geopipe.core.errors import GeopipeError, UnreadableFileError
 from geopipe.core.geodesy import displace
+from geopipe.core.notes import note
 from geopipe.core.places import read_places
 from geopipe.core.tables import Table
 from geopipe.core.types import Array
-from geopipe.core.vectors import read_layers
 from geopipe.imagery.photo import Photo
+
+TIME_NAMES = {"utc": True, "local_time": False, "time": None}
+"""A track's columns of times, and whether each is in UTC."""
 
 _MAX_GAP_S = 120.0
 _MAX_GAP_M = 25.0
@@ -29,8 +33,8 @@ class Track:
     seconds: Array
     longitude: Array
     latitude: Array
-    is_utc: bool
-    """False when the times name no zone, and are taken to be on the camera's clock."""
+    is_utc: bool | None
+    """False when the times are on the camera's clock, and None when the file does not say."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class Mounting:
     """How far the camera is ahead of the antenna, and to its right."""
 
 
-def _track(path: Path, fixes: pd.DataFrame, is_utc: bool) -> Track:
+def _track(path: Path, fixes: pd.DataFrame, is_utc: bool | None) -> Track:
     fixes = fixes.dropna().drop_duplicates("time").sort_values("time")
     if len(fixes) < 2:
         raise GeopipeError(
@@ -55,20 +59,34 @@ def _track(path: Path, fixes: pd.DataFrame, is_utc: bool) -> Track:
 
 
 def track_from_gpx(path: Path) -> Track:
-    points = read_layers(path, only="track_points")
-    if not points or points[0].empty:
+    """Read here, since GDAL drops a time that is padded with the white space that GPX allows."""
+    try:
+        points = ElementTree.fromstring(path.read_bytes()).iterfind(".//{*}trkpt")
+        rows = [
+            (
+                point.findtext("{*}time", "").strip(),
+                float(point.attrib["lon"]),
+                float(point.attrib["lat"]),
+            )
+            for point in points
+        ]
+        fixes = pd.DataFrame(rows, columns=["time", "longitude", "latitude"])
+        fixes["time"] = pd.to_datetime(fixes["time"], format="ISO8601", utc=True).dt.tz_localize(
+            None
+        )
+    except (OSError, SyntaxError, KeyError, ValueError) as error:
+        raise UnreadableFileError(
+            f"{path} is missing, or is not a whole GPX file. Export it again."
+        ) from error
+    if fixes.empty:
         raise GeopipeError(
             f"{path} holds no track. Export the logged track, not waypoints or a route."
         )
-    times = pd.to_datetime(points[0]["time"], utc=True).dt.tz_localize(None)
-    fixes = pd.DataFrame(
-        {"time": times, "longitude": points[0].geometry.x, "latitude": points[0].geometry.y}
-    )
     return _track(path, fixes, is_utc=True)
 
 
 def track_from_table(table: Table, crs: str | None) -> Track:
-    column = "utc" if "utc" in table else "time"
+    column = next(name for name in TIME_NAMES if name in table)
     if "date" in table:
         table = replace(
             table,
@@ -84,7 +102,7 @@ def track_from_table(table: Table, crs: str | None) -> Track:
     )
     names_zone = text.str.contains(r":\d\d(?:[.,]\d+)?\s*(?:Z|UTC|GMT|[+-]\d\d:?\d*)$").any()
     fixes = read_places(table, crs).assign(time=table.times(column))
-    return _track(table.path, fixes, is_utc=column == "utc" or bool(names_zone))
+    return _track(table.path, fixes, True if names_zone else TIME_NAMES[column])
 
 
 def _zone(name: str) -> tzinfo:
@@ -101,16 +119,44 @@ def _zone(name: str) -> tzinfo:
         ) from error
 
 
-def _only_fitting_zone(clocks: Sequence[datetime], track: Track, offset_s: float) -> tzinfo:
+def _best_fitting(hours: Array, clocks: Sequence[datetime], track: Track, offset_s: float) -> Array:
+    """Those of `hours` which, taken off the clocks, put the most photos within the track."""
     seconds = np.array([clock.replace(tzinfo=UTC).timestamp() + offset_s for clock in clocks])
-    hours = np.arange(-12, 14.5, 0.5)
     shifted = seconds - 3600 * hours[:, None]
     inside = ((shifted >= track.seconds[0]) & (shifted <= track.seconds[-1])).sum(axis=1)
-    if (inside == inside.max()).sum() > 1:
+    return np.asarray(hours[inside == inside.max()] if inside.any() else hours[:1])
+
+
+def _only_fitting_zone(clocks: Sequence[datetime], track: Track, offset_s: float) -> tzinfo:
+    hours = _best_fitting(np.arange(-12, 14.5, 0.5), clocks, track, offset_s)
+    if len(hours) > 1:
         raise GeopipeError(
             "The track is in UTC and the photos name no time zone. Give the camera clock's with --time-zone."
         )
-    return timezone(timedelta(hours=float(hours[inside.argmax()])))
+    return timezone(timedelta(hours=float(hours[0])))
+
+
+def _is_in_utc(
+    clocks: Sequence[datetime], track: Track, zone: tzinfo | None, offset_s: float
+) -> bool:
+    """For a track that does not say. Phone loggers write UTC and local time under the same headings."""
+    ahead = clocks[0].replace(tzinfo=zone or clocks[0].tzinfo).utcoffset()
+    # Civil time, summer time included, is within this of the sun's.
+    likely = (
+        round(track.longitude[0] / 15) + np.arange(-1, 3)
+        if ahead is None
+        else [ahead / timedelta(hours=1)]
+    )
+    hours = _best_fitting(pd.unique(np.array([0, *likely], float)), clocks, track, offset_s)
+    if len(hours) > 1 and 0 in hours:
+        raise GeopipeError(
+            "The track's clock is ambiguous: its times fit the photos both as UTC and as local time. Rename its time column to utc or local_time."
+        )
+    if hours[0]:
+        note(
+            "The track's times name no zone. They were taken as UTC, since only that fits the photos."
+        )
+    return bool(hours[0])
 
 
 def _heading_deg(track: Track, after: int) -> float | None:
@@ -156,7 +202,10 @@ def _place(
 def place_on_track(photos: Sequence[Photo], track: Track, mounting: Mounting) -> list[Photo]:
     """A photo taken outside the track's time, or in a long gap of it, gets no position."""
     zone = _zone(mounting.time_zone) if mounting.time_zone else None
-    zoneless = [photo.taken for photo in photos if photo.taken and photo.taken.tzinfo is None]
+    clocks = [photo.taken for photo in photos if photo.taken]
+    if track.is_utc is None and clocks:
+        track = replace(track, is_utc=_is_in_utc(clocks, track, zone, mounting.clock_offset_s))
+    zoneless = [clock for clock in clocks if clock.tzinfo is None]
     fallback = (
         _only_fitting_zone(zoneless, track, mounting.clock_offset_s)
         if track.is_utc and zoneless and not zone

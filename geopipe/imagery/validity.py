@@ -1,5 +1,7 @@
 """Which pixels of a file show ground."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -13,20 +15,27 @@ _COLLAR_RIM = np.ones((21, 21), np.uint8)
 _JPEG_TOLERANCE = 10
 
 
-def has_data(bands: Array, nodata: float | None) -> Array:
+def has_data(bands: Array, nodata: Sequence[float | None], in_any_band: bool = False) -> Array:
     """For (row, column, band). A nodata that is also a colour must match in every band."""
-    count = bands.shape[2]
     if bands.dtype.kind == "f":
         # Nothing reflects less than nothing: this catches -10000 and -3.4e38, declared or not.
         valid = ((bands > -5) & (bands < 1e30)).all(axis=2)
     else:
         valid = np.ones(bands.shape[:2], bool)
-    if nodata is not None and np.isfinite(nodata):
-        matches = bands[..., 0] == nodata
-        for band in range(1, count if matches.any() else 0):
-            matches &= bands[..., band] == nodata
-        valid &= ~matches
-    return np.asarray(valid)
+    stated = [
+        (band, value)
+        for band, value in enumerate(nodata)
+        if value is not None and np.isfinite(value)
+    ]
+    matches = None
+    for band, value in stated:
+        if in_any_band or value < 0:
+            valid &= bands[..., band] != value
+        elif matches is None:
+            matches = bands[..., band] == value
+        elif matches.any():
+            matches &= bands[..., band] == value
+    return np.asarray(valid if matches is None else valid & ~matches)
 
 
 def collar(bands: Array, white: float, lossy: bool) -> Array:

@@ -19,11 +19,18 @@ _TRIAL_PX = (256, 256)
 
 def read_graph(path: Path) -> ov.Model:
     try:
-        return ov.Core().read_model(path)
+        graph = ov.Core().read_model(path)
     except RuntimeError as error:
         raise UnreadableFileError(
             f"{path} is not an ONNX model that OpenVINO can read. Export it again."
         ) from error
+    if graph.output(0).partial_shape.rank == 3:  # one class, with no axis for it
+        result = graph.get_results()[0]
+        result.input(0).replace_source_output(
+            ov.opset13.unsqueeze(result.input_value(0), 1).output(0)
+        )
+        graph.validate_nodes_and_infer_types()
+    return graph
 
 
 def _taking_bytes(graph: ov.Model, model: Model) -> ov.Model:

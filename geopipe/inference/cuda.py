@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from geopipe.core.errors import GeopipeError
 from geopipe.core.types import Array
 from geopipe.inference.model import Model
 
@@ -46,9 +47,9 @@ class BatchingEngine:
         import onnx
         from onnxruntime.transformers.float16 import convert_float_to_float16
 
-        graph = onnx.load(model.weights, load_external_data=False)
+        graph = onnx.load(model.weights)
         sides = graph.graph.input[0].type.tensor_type.shape.dim
-        self._batch_size = sides[0].dim_value or BATCH_SIZE
+        self._fixed_batch = sides[0].dim_value
         if model.card.fixed_size_px is None:
             sides[2].dim_param, sides[3].dim_param = "rows", "columns"
             graph.graph.output[0].type.tensor_type.ClearField("shape")
@@ -57,8 +58,19 @@ class BatchingEngine:
             graph = convert_float_to_float16(graph, keep_io_types=True)
         if provider == PROVIDER:
             runtime.preload_dlls()
-        self._session = runtime.InferenceSession(graph.SerializeToString(), providers=[provider])
-        self.description = f"{self._session.get_providers()[0].removesuffix('ExecutionProvider').lower()}, {'f32' if exact else 'f16'}"
+        # Otherwise cuDNN times every algorithm again for each new shape, and ours change often.
+        options = {"cudnn_conv_algo_search": "HEURISTIC"} if provider == PROVIDER else {}
+        self._session = runtime.InferenceSession(
+            graph.SerializeToString(), providers=[(provider, options)]
+        )
+        self._session.disable_fallback()
+        if self._session.get_providers()[0] != provider:
+            raise GeopipeError(
+                "The GPU could not be started, probably for lack of CUDA or cuDNN. Install geopipe's gpu extra, or use --device cpu."
+            )
+        self.description = (
+            f"{provider.removesuffix('ExecutionProvider').lower()}, {'f32' if exact else 'f16'}"
+        )
         self._card = model.card
         self._waiting: list[tuple[Array, Future[Array]]] = []
         self._list_lock = threading.Lock()
@@ -66,19 +78,23 @@ class BatchingEngine:
 
     def _run_waiting(self, shape: tuple[int, ...]) -> None:
         with self._list_lock:
-            batch = [item for item in self._waiting if item[0].shape == shape][: self._batch_size]
+            batch = [item for item in self._waiting if item[0].shape == shape][
+                : self._fixed_batch or BATCH_SIZE
+            ]
             taken = {id(item) for item in batch}
             self._waiting = [item for item in self._waiting if id(item) not in taken]
+        pictures = [item[0] for item in batch]
+        pictures += pictures[:1] * (self._fixed_batch - len(batch))
         try:
             outputs = self._session.run(
-                None, {self._session.get_inputs()[0].name: np.stack([item[0] for item in batch])}
+                None, {self._session.get_inputs()[0].name: np.stack(pictures)}
             )[0]
         except Exception as error:  # every caller in the batch must hear of it
             for _, future in batch:
                 future.set_exception(error)
         else:
-            for (_, future), output in zip(batch, outputs, strict=True):
-                future.set_result(output)
+            for (_, future), output in zip(batch, outputs, strict=False):
+                future.set_result(output[None] if output.ndim == 2 else output)
 
     def __call__(self, rgb: Array) -> Array:
         scaled = rgb / np.float32(255)

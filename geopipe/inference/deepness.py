@@ -1,11 +1,11 @@
 """A card for a user's own segmentation model, from its Deepness or GeoDeep metadata."""
 
-import json
 import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import yaml
 
 from geopipe.core.errors import UnreadableFileError
 from geopipe.core.tables import plain_name
@@ -18,6 +18,7 @@ _KEYS = (
     "model_type",
     "resolution",
     "class_names",
+    "names",
     "tiles_size",
     "tiles_overlap",
     "seg_thresh",
@@ -33,14 +34,14 @@ _NOT_LOCAL = {"MatMul", "ReduceMean", "ReduceMax", "MVN", "GroupNormalization", 
 
 
 def _metadata(graph: Any) -> dict[str, Any]:
-    """Values are JSON, except that some writers leave plain words unquoted."""
+    """Values are JSON, except that some writers give Python's own spelling, or leave words unquoted."""
     values = {}
     for key in _KEYS:
         if graph.has_rt_info(["framework", key]):
             text = graph.get_rt_info(["framework", key]).astype(str)
             try:
-                values[key] = json.loads(text)
-            except ValueError:
+                values[key] = yaml.safe_load(text)  # which takes all three
+            except yaml.YAMLError:
                 values[key] = text
     return values
 
@@ -75,7 +76,7 @@ def deepness_model(path: Path, sha256: str, on_cpu: bool) -> Model:
     meta = _metadata(graph)
     takes, gives = graph.input(0).partial_shape, graph.output(0).partial_shape
     if (
-        meta.get("model_type", "Segmentor") != "Segmentor"
+        str(meta.get("model_type", "segmentor")).lower() != "segmentor"
         or len(takes) != 4
         or len(gives) != 4
         or str(takes[1]) not in ("3", "?")
@@ -94,7 +95,9 @@ def deepness_model(path: Path, sha256: str, on_cpu: bool) -> Model:
         if on_cpu:
             resize_by_factors(graph)
         _, channels, _, output_px = graph.output(0).shape
-        given = meta.get("class_names", {})
+        given = meta.get("class_names", meta.get("names", {}))
+        if isinstance(given, list) and given and isinstance(given[0], dict | list):
+            given = given[0]  # there is one for each output, and the first is used
         names = (
             dict(enumerate(given))
             if isinstance(given, list)
@@ -144,7 +147,9 @@ def deepness_model(path: Path, sha256: str, on_cpu: bool) -> Model:
             "mean": meta.get("standardization_mean", (0, 0, 0)),
             "std": meta.get("standardization_std", (1, 1, 1)),
             "normalises_itself": False,
-            "thresholds": {"object": meta.get("seg_thresh", 0.5)},
+            "thresholds": {"object": meta.get("seg_thresh", 0.5)}
+            if channels == 1 or "seg_thresh" in meta
+            else {},
         },
         str(path),
     )

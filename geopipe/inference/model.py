@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from geopipe.core.errors import UnreadableFileError
+from geopipe.core.folder import settle
+from geopipe.core.manifest import file_sha256
 from geopipe.inference.card import Card
 
 SHIPPED_FOLDER = Path(__file__).parent / "weights"
@@ -54,8 +56,7 @@ class Model:
 def _digest(paths: list[Path]) -> str:
     digest = hashlib.sha256()
     for path in paths:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        digest.update(bytes.fromhex(file_sha256(path)))
     return digest.hexdigest()
 
 
@@ -72,6 +73,7 @@ def load_model(name_or_path: str | Path, on_cpu: bool = True) -> Model:
     path = Path(name_or_path).absolute()
     if name_or_path in SHIPPED and not (path / CARD_FILE).exists():
         path = SHIPPED_FOLDER / name_or_path
+    settle(path)
     folder = path.parent if path.name in (CARD_FILE, WEIGHTS_FILE) else path
     if (folder / CARD_FILE).is_file() and (folder / WEIGHTS_FILE).is_file():
         names = (CARD_FILE, WEIGHTS_FILE, RANGES_FILE, HEAD_FILE, SECOND_FILE)

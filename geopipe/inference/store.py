@@ -16,7 +16,7 @@ import numpy as np
 from geopipe.core.types import Array
 from geopipe.imagery.ortho import is_url
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _COMMIT_EVERY_S = 2.0
 
 Record = Mapping[str, Array]

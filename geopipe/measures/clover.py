@@ -91,7 +91,14 @@ class Clover(ModelMeasure):
             return []
         side_px = settings.window_px
         found = [[0.0] * len(_PAIRED)]
-        for window in spread_windows(pixels.valid.shape, side_px, settings.most_windows):
+        left, top, width, height = cv2.boundingRect(
+            np.ascontiguousarray(pixels.valid).view(np.uint8)
+        )
+        for rows, columns in spread_windows((height, width), side_px, settings.most_windows):
+            window = (
+                slice(top + rows.start, top + rows.stop),
+                slice(left + columns.start, left + columns.stop),
+            )
             part = pixels.part(*window)
             if part.valid.mean() > _LEAST_WINDOW_SEEN and min(part.valid.shape) > side_px / 4:
                 missing = [(0, side_px - side) for side in part.valid.shape]

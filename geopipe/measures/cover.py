@@ -32,6 +32,11 @@ class Cover(ModelMeasure):
         scores = output[:, *at_stride(core, stride)]
         if len(scores) == 1:
             scores = np.stack([np.full_like(scores[0], card.thresholds["object"]), scores[0]])
+        elif "object" in card.thresholds:  # as in Deepness, what no class claims goes to the first
+            least = np.float32(card.thresholds["object"])
+            scores = np.concatenate(
+                [np.maximum(scores[:1], np.nextafter(least, -np.inf)), scores[1:]]
+            )
         wins = winners(scores)
         planes = where_seen(pixels.valid[core], wins)
         return Reading(planes, classes=class_mask(wins, planes[0]) if with_classes else None)

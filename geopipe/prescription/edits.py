@@ -1,15 +1,22 @@
 """Take back zones that were edited in QGIS."""
 
+import hashlib
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
 from geopipe.core.errors import GeopipeError
 from geopipe.core.geometry import only_polygons, polygon_parts
+from geopipe.core.notes import note
+from geopipe.core.units import M2_PER_HA
+from geopipe.core.vectors import mended
+from geopipe.prescription.exclusions import described, excluded_zones, grounds
 from geopipe.prescription.products import Product
-from geopipe.prescription.totals import EDITED, EXCLUDED, Prescription, summarise
+from geopipe.prescription.reasons import EDITED, EXCLUDED, SKIPPED
+from geopipe.prescription.totals import Prescription, skipped_zones, summarise
 
 WRITTEN_RATE = "written_n_kg_ha"
 """A hidden copy of each zone's rate, which shows whether the N or the product rate was edited."""
@@ -42,50 +49,126 @@ def _edited_rates(zones: gpd.GeoDataFrame, record: dict[str, Any]) -> "pd.Series
     return rates
 
 
-def adopt_edits(
-    zones: gpd.GeoDataFrame, fields: gpd.GeoDataFrame, record: dict[str, Any]
-) -> Prescription:
-    """Zones are clipped to their fields. One drawn over another takes its ground."""
-    zones = zones[zones.geometry.notna()].to_crs(fields.crs)
-    rates = _edited_rates(zones, record)
-    is_edited = ~np.isclose(rates, zones[WRITTEN_RATE].astype(float))
-    zones = zones.assign(n_kg_ha=rates, basis=zones["basis"].mask(is_edited, EDITED).fillna(EDITED))
-    zones = (
-        zones.set_geometry(zones.geometry.map(only_polygons))
-        .drop(columns=WRITTEN_RATE)
-        .sort_index()
+def zones_digest(zones: gpd.GeoDataFrame) -> str:
+    """Changes with any zone's shape or rate."""
+    rows = zip(
+        zones.geometry.to_wkb(hex=True),
+        zones["n_kg_ha"].astype(float),
+        zones["product_rate"].astype(float),
+        strict=True,
     )
+    return hashlib.sha256(repr(sorted(map(str, rows))).encode()).hexdigest()
+
+
+def as_exported(zones: gpd.GeoDataFrame, record: dict[str, Any]) -> Prescription:
+    """The prescription that the tractor's files hold. Zones that were edited since are refused."""
+    if "zones_sha256" in record:
+        is_same = zones_digest(zones) == record["zones_sha256"]
+    else:  # as 0.2.0 wrote it
+        is_same = np.allclose(
+            _edited_rates(zones, record), zones[WRITTEN_RATE].astype(float)
+        ) and np.allclose(zones.area / M2_PER_HA, zones["area_ha"].astype(float))
+    if not is_same:
+        raise GeopipeError(
+            "The zones were edited after the tractor's files were written. Run `geopipe export` first."
+        )
+    return Prescription(zones.assign(reason=zones.get("reason", zones["basis"])), record)
+
+
+def _without_overlaps(zones: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """A newer zone takes the ground of an older one."""
     shapes = zones.geometry.to_numpy().copy()
-    # Exclusions win over everything, then newer zones over older ones.
-    rank = np.arange(len(zones)) + len(zones) * (zones["basis"] == EXCLUDED).to_numpy()
     for one, other in zones.sindex.query(zones.geometry, predicate="intersects").T:
-        if rank[other] > rank[one] and (shapes[one] & shapes[other]).area > _SLIVER_M2:
+        if other > one and (shapes[one] & shapes[other]).area > _SLIVER_M2:
             shapes[one] = only_polygons(shapes[one] - shapes[other])
-    zones = zones.set_geometry(gpd.GeoSeries(shapes, zones.index, crs=zones.crs))
-    rows = []
+    return zones.set_geometry(gpd.GeoSeries(shapes, zones.index, crs=zones.crs))
+
+
+def _check_limits(name: str, rates: list[float], record: dict[str, Any]) -> None:
+    highest, options = record["paddocks"][name]["highest_rate_kg_ha"], record["options"]
+    if highest is not None and max(rates, default=0) > highest + 1e-6:
+        raise GeopipeError(
+            f"Field {name} has a zone above its limit of {highest:g} kg N/ha. Lower it, or prescribe again with another limit."
+        )
+    lowest = max(
+        options["min_rate"],
+        Product(**record["product"]).n_kg_ha(options["spreader_min"] or 0, record["unit"]),
+    )
+    lowest = lowest if highest is None else min(lowest, highest)
+    if any(0 < rate < lowest - 1e-6 for rate in rates):
+        raise GeopipeError(
+            f"Field {name} has a zone below its minimum of {lowest:g} kg N/ha. Raise it or make it 0, or prescribe again with another minimum."
+        )
+
+
+def _field_zones(
+    name: str, ground: shapely.Geometry, zones: gpd.GeoDataFrame, record: dict[str, Any]
+) -> list[dict[str, Any]]:
+    """`ground` is the field without its exclusions."""
+    bare_m2 = (ground - zones.union_all()).area
+    if bare_m2 > max(_SLIVER_M2, 1e-4 * ground.area):
+        raise GeopipeError(
+            f"{bare_m2:,.0f} m² of field {name} has no zone, where a terminal may keep its last rate. Draw a zone there, at 0 if need be."
+        )
+    rows = [
+        row | {"field": name, "geometry": part}
+        for row in zones.to_dict("records")
+        for part in polygon_parts(row["geometry"] & ground)
+        if part.area > (_SLIVER_M2 if row["field"] != name or row["was_spared"] else 1e-6)
+    ]
+    _check_limits(name, [row["n_kg_ha"] for row in rows], record)
+    return rows
+
+
+def adopt_edits(
+    zones: gpd.GeoDataFrame,
+    fields: gpd.GeoDataFrame,
+    exclusions: gpd.GeoDataFrame,
+    record: dict[str, Any],
+) -> Prescription:
+    """Zones are clipped to their fields. Exclusions and skipped paddocks get nothing, whatever was typed."""
+    zones = zones[zones.geometry.notna()].to_crs(fields.crs).sort_index()
+    rates = _edited_rates(zones, record)
+    was_spared = zones["basis"].isin([EXCLUDED, SKIPPED])
+    is_edited = ~np.isclose(rates, zones[WRITTEN_RATE].astype(float)) | was_spared
+    zones = zones.assign(
+        n_kg_ha=rates,
+        was_spared=was_spared,
+        field=zones.get("field"),
+        **{
+            name: zones.get(name, zones["basis"]).mask(is_edited, EDITED).fillna(EDITED)
+            for name in ("basis", "reason")
+        },
+    )
+    zones = _without_overlaps(zones.set_geometry(zones.geometry.map(mended).map(only_polygons)))
+    excluded = grounds(exclusions)
+    all_excluded = shapely.union_all(list(excluded.values()))
+    rows, overruled_m2 = [], 0.0
     for name, ground in zip(fields["field"], fields.geometry, strict=True):
-        own = zones.iloc[np.sort(zones.sindex.query(ground, predicate="intersects"))]
         if name not in record["paddocks"]:
             raise GeopipeError(
                 f"Field {name} is not in this prescription. Run `geopipe prescribe` again."
             )
-        bare_m2 = (ground - own.union_all()).area
-        if bare_m2 > max(_SLIVER_M2, 1e-4 * ground.area):
-            raise GeopipeError(
-                f"{bare_m2:,.0f} m² of field {name} has no zone, where a terminal may keep its last rate. Draw a zone there, at 0 if need be."
-            )
-        parts = [
-            row | {"field": name, "geometry": part}
-            for row in own.to_dict("records")
-            for part in polygon_parts(row["geometry"] & ground)
-        ]
-        rows += [part for part in parts if part["geometry"].area > 1e-6]
-        highest = record["paddocks"][name]["highest_rate_kg_ha"]
-        if highest is not None and any(
-            part["n_kg_ha"] > highest + 1e-6 and part["geometry"].area > _SLIVER_M2
-            for part in parts
-        ):
-            raise GeopipeError(
-                f"Field {name} has a zone above its limit of {highest:g} kg N/ha. Lower it, or prescribe again with another limit."
-            )
-    return summarise(gpd.GeoDataFrame(rows, crs=fields.crs), record)
+        own = zones.iloc[np.sort(zones.sindex.query(ground, predicate="intersects"))]
+        if record["paddocks"][name]["rule"] is None:
+            spared = ground
+            rows += skipped_zones(name, ground)
+        else:
+            spared = ground & all_excluded
+            rows += excluded_zones(name, ground, excluded)
+            rows += _field_zones(name, only_polygons(ground - all_excluded), own, record)
+        overruled_m2 += own[own["n_kg_ha"] > 0].intersection(spared).area.sum()
+    if overruled_m2 > _SLIVER_M2:
+        note(
+            f"{overruled_m2:,.1f} m² of the zones lie on excluded or skipped ground, which still gets nothing."
+        )
+    table = gpd.GeoDataFrame(rows, crs=fields.crs).drop(
+        columns=[WRITTEN_RATE, "was_spared"], errors="ignore"
+    )
+    prescription = summarise(table, record | {"exclusions": described(exclusions)})
+    most, unit = record["options"]["total_product"], prescription.record["amount_unit"]
+    if most and prescription.record["total_product"] > 1.0001 * most:
+        raise GeopipeError(
+            f"The edited zones need {prescription.record['total_product']:,.0f} {unit}, and the total was fixed at {most:,.0f}. Lower them, or prescribe again with another total."
+        )
+    return prescription

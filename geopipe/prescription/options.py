@@ -2,11 +2,13 @@
 
 import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from geopipe.core.settings import Settings
+from geopipe.core.settings import Paths, Settings, one_or_many
+
+_Buffer = Annotated[float, Field(gt=0, le=1000)]
 
 
 class PrescribeOptions(Settings):
@@ -31,13 +33,17 @@ class PrescribeOptions(Settings):
     n_applied: float = Field(0, ge=0)
     total_product: float | None = Field(None, gt=0)
     """In kg or L, or with US units lb or gal."""
-    spreader_min: float = Field(0, ge=0)
-    """In the product's rate unit."""
+    spreader_min: float | None = Field(None, ge=0)
+    """In the product's rate unit. Without it, the least is 9 kg N/ha."""
 
     width_m: float = Field(12, ge=0.05, le=100, alias="width")
     min_area_m2: float | None = Field(None, ge=0, alias="min_area")
-    max_rates: int = Field(7, ge=2, le=50)
+    max_rates: int = Field(5, ge=2, le=50)
     heading: float | Literal["auto"] = 0.0
-    exclude: Path | None = None
-    watercourses: Path | None = None
-    buffer_m: float | None = Field(None, gt=0, le=1000, alias="buffer")
+    exclude: Paths = ()
+    watercourses: Paths = ()
+    buffer_m: Annotated[tuple[_Buffer, ...], BeforeValidator(one_or_many)] = Field(
+        (), alias="buffer"
+    )
+    """One for all the watercourse files, or one each."""
+    clear_exclusions: bool = False

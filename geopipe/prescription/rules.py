@@ -42,6 +42,8 @@ class Rule(Settings):
     source: str
     basis: str
     column: str
+    crops: tuple[str, ...] = ()
+    """The names of the crop that it is for; any crop if there is none."""
     months: tuple[int, ...] = tuple(range(1, 13))
     """When it holds in the northern hemisphere. In the southern, six months later."""
     points: tuple[tuple[float, float], ...] = ()
@@ -92,14 +94,23 @@ class Rule(Settings):
         knots, shares = np.array(self.points).T
         return np.asarray(base_kg_ha * np.interp(values, knots, shares))
 
-    def rates_kg_ha(self, values: Array, sd: Array, base_kg_ha: float) -> Array:
-        """NaN where there is no estimate. Doubt moves a rate towards the base rate, and never away."""
+    def highest_kg_ha(self, base_kg_ha: float) -> float:
+        return base_kg_ha * max([1, *(share for _, share in self.points)])
+
+    def rates_kg_ha(
+        self, values: Array, sd: Array, base_kg_ha: float, typical: Array | None = None
+    ) -> Array:
+        """NaN where there is no estimate. Doubt moves a rate towards the base rate, and never away.
+
+        A relative rule takes the field's low and high from the values that are `typical`.
+        """
         is_share = (quantity(self.column).low, quantity(self.column).high) == (
             0,
             1,
         ) and not self.relative
-        if self.relative and np.isfinite(values).any():
-            low, high = np.nanpercentile(values, [5, 95])
+        if self.relative:
+            usual = values[np.isfinite(values) & (True if typical is None else typical)]
+            low, high = np.percentile(usual, [5, 95]) if len(usual) else (0, 0)
             if math.isclose(low, high, rel_tol=0.02, abs_tol=1e-6):  # an even field has no two ends
                 return np.where(np.isnan(values), np.nan, self._curve(np.array(0.5), base_kg_ha))
             values, sd = (values - low) / (high - low), sd / (high - low)

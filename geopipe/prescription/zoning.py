@@ -17,6 +17,8 @@ from geopipe.survey.cells import squares_over
 
 MAX_SQUARES = 400_000
 _LEAST_BORDER_M = 1e-4
+_LEAST_BARE_SHARE = 0.1
+_NEAR_BASE_SHARE = 0.85  # from here up, a square could join a class that is above the base rate
 _WHOLE = 0.999
 
 
@@ -25,15 +27,19 @@ class Machine:
     width_m: float
     least_zone_m2: float
     heading_deg: float = 0.0
-    most_rates: int = 7
+    most_rates: int = 5
     rate_step: float | None = None
+    least_rate: float = 0.0
+    """Above zero."""
 
 
 @dataclass(frozen=True)
 class Zones:
     shapes: Array
     rates: Array
-    """Means of the wanted rates, before any limit. NaN marks ground with no estimate."""
+    """Means of the wanted rates, before any limit. NaN marks ground that gets the base rate."""
+    has_no_crop: Array
+    """Whether that is for want of a crop, and not of an estimate."""
 
 
 def long_side_heading_deg(ground: shapely.Geometry) -> float:
@@ -98,9 +104,18 @@ def _components(count: int, one: Array, other: Array) -> Array:
 
 
 def _absorb_small(
-    classes: Array, class_rates: Array, areas_m2: Array, one: Array, other: Array, least_m2: float
+    classes: Array,
+    class_rates: Array,
+    areas_m2: Array,
+    one: Array,
+    other: Array,
+    least_m2: float,
+    base_rate: float,
 ) -> Array:
-    """Each zone below `least_m2`, smallest first, joins the neighbour nearest to it in rate."""
+    """Each zone below `least_m2`, smallest first, joins the neighbour nearest to it in rate.
+
+    A class whose rate is NaN gets the base rate. It mixes with the others only where it must.
+    """
     alike = classes[one] == classes[other]
     zone_of = _components(len(classes), one[alike], other[alike])
     zone_m2 = np.bincount(zone_of, areas_m2)
@@ -115,17 +130,17 @@ def _absorb_small(
         area, zone = heapq.heappop(waiting)
         if joined[zone] != zone or area != zone_m2[zone] or not neighbours[zone]:
             continue
-        host = min(
-            sorted(neighbours[zone]),
-            key=lambda near: abs(class_rates[zone_class[near]] - class_rates[zone_class[zone]]),
-        )
+        near = sorted(neighbours[zone])
+        own, others = class_rates[zone_class[zone]], class_rates[zone_class[near]]
+        gaps = np.abs(np.nan_to_num(others, nan=base_rate) - np.nan_to_num(own, nan=base_rate))
+        host = near[np.lexsort((gaps, np.isnan(others) != np.isnan(own)))[0]]
         joined[zone] = host
         zone_m2[host] += area
-        for near in neighbours[zone]:
-            neighbours[near].discard(zone)
-            if near != host:
-                neighbours[near].add(host)
-                neighbours[host].add(near)
+        for each in near:
+            neighbours[each].discard(zone)
+            if each != host:
+                neighbours[each].add(host)
+                neighbours[host].add(each)
         heapq.heappush(waiting, (zone_m2[host], host))
     while (joined[joined] != joined).any():
         joined = joined[joined]
@@ -142,9 +157,17 @@ def _turned(geometry: Array, degrees: float, before: Array, after: Array) -> Arr
 
 
 def make_zones(
-    ground: shapely.Geometry, cells: Array, rates: Array, base_rate: float, machine: Machine
+    ground: shapely.Geometry,
+    cells: Array,
+    rates: Array,
+    base_rate: float,
+    machine: Machine,
+    is_bare: Array | None = None,
 ) -> Zones:
-    """Polygons that tile `ground`. `rates` are what each cell should get, or NaN."""
+    """Polygons that tile `ground`. `rates` are what each cell should get, or NaN.
+
+    A square that is partly on `is_bare` cells gets no more than the base rate.
+    """
     if ground.area / machine.width_m**2 > MAX_SQUARES:
         raise GeopipeError(
             f"A width of {machine.width_m:g} m cuts this field into over {MAX_SQUARES:,} squares, the limit. Give --width in metres."
@@ -162,23 +185,36 @@ def make_zones(
     sums = overlap_sums(
         on_ground,
         cells[is_known],
-        np.column_stack([np.ones(is_known.sum()), rates[is_known] - base_rate]),
+        np.column_stack(
+            [
+                np.ones(len(rates)),
+                rates - base_rate,
+                np.zeros(len(rates)) if is_bare is None else is_bare,
+            ]
+        )[is_known],
     )
     areas_m2 = shapely.area(pieces)
-    unit_m2, known_m2, change = (np.bincount(unit_of, column) for column in (areas_m2, *sums.T))
+    unit_m2, known_m2, change, bare_m2 = (
+        np.bincount(unit_of, column) for column in (areas_m2, *sums.T)
+    )
     # Ground with no estimate counts at the base rate in a square that mostly has one.
     wanted = base_rate + change / unit_m2
-    is_estimated = known_m2 >= 0.5 * unit_m2
+    is_too_little = wanted < machine.least_rate  # so that no class is spent on such rates
+    wanted[is_too_little] = machine.least_rate * (wanted[is_too_little] >= machine.least_rate / 2)
+    has_no_crop = (bare_m2 > _LEAST_BARE_SHARE * unit_m2) & (wanted > _NEAR_BASE_SHARE * base_rate)
+    wanted[has_no_crop] = base_rate
+    is_estimated = (known_m2 >= 0.5 * unit_m2) & ~has_no_crop
     unknown_class = machine.most_rates
-    classes = np.full(len(unit_m2), unknown_class)
+    classes = unknown_class + has_no_crop.astype(int)
     if is_estimated.any():
         most = max(machine.most_rates - int(not is_estimated.all()), 1)
         classes[is_estimated] = group_rates(
             wanted[is_estimated], unit_m2[is_estimated], most, machine.rate_step
         )
     class_rates = class_means(classes, wanted, unit_m2)
+    class_rates[unknown_class:] = np.nan
     classes = _absorb_small(
-        classes[unit_of], class_rates, areas_m2, *borders[:2], machine.least_zone_m2
+        classes[unit_of], class_rates, areas_m2, *borders[:2], machine.least_zone_m2, base_rate
     )
     used = np.unique(classes)
     shapes = np.array([shapely.union_all(pieces[classes == each]) for each in used])
@@ -188,7 +224,9 @@ def make_zones(
             for each in used
         ]
     )
-    zone_rates[used == unknown_class] = np.nan
+    zone_rates[used >= unknown_class] = np.nan
     return Zones(
-        shapely.make_valid(_turned(shapes, -machine.heading_deg, corner, origin)), zone_rates
+        shapely.make_valid(_turned(shapes, -machine.heading_deg, corner, origin)),
+        zone_rates,
+        used > unknown_class,
     )

@@ -6,22 +6,20 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 
 from geopipe.core.errors import GeopipeError
-from geopipe.core.geodesy import WGS84, transformer
-from geopipe.core.places import has_places, read_places
+from geopipe.core.notes import note
 from geopipe.core.quantities import quantity
 from geopipe.core.shares import share_sd, to_angle
-from geopipe.core.tables import match_file_names
 from geopipe.core.types import Array
 from geopipe.inference.card import ErrorModel
 from geopipe.measures.consistency import MASS_PARTS, reconcile
 from geopipe.measures.measure import model_sd
-from geopipe.survey.fields import field_of_points
 from geopipe.survey.looks import LookFit, onto_cells
+from geopipe.survey.sample_places import estimates_at, raw_values, refuse_own_estimates
 from geopipe.survey.samples import Weighings
 from geopipe.survey.statistics import with_totals
+from geopipe.survey.support import guess_rmse, is_applied, is_supported, rms
 from geopipe.survey.survey import Survey
 
 LEAST_SAMPLES = 5
@@ -34,7 +32,6 @@ _CALIBRATED = (
 )
 _MASSES = ("dm_total_kg_ha", "dm_green_kg_ha", *MASS_PARTS)
 _SLOPE_PRIOR_SD = 0.25
-_SAME_SPOT_M = 1.0
 
 
 @dataclass(frozen=True)
@@ -57,70 +54,6 @@ class Line:
 
     def __call__(self, raw: Any) -> Any:
         return self.true_mean + self.slope * (raw - self.raw_mean)
-
-
-def _raw(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    kept = [name for name in frame if name.endswith("_raw") and name.removesuffix("_raw") in frame]
-    return frame.assign(**{name.removesuffix("_raw"): frame[name] for name in kept}).drop(
-        columns=kept
-    )
-
-
-def _estimates_at(
-    survey: Survey, samples: Weighings, columns: list[str], crs: str | None
-) -> pd.DataFrame:
-    """The raw estimate for each sample: of its photo if it has one, else of its cell.
-
-    The column `image` names the photo.
-    """
-    table = samples.table
-    columns = [*columns, "image"]
-    found = pd.DataFrame(np.nan, table.cells.index, columns).astype({"image": object})
-    if "image" in table and survey.photos is not None:
-        names = match_file_names(table, "image", survey.photos["image"])
-        by_name = (
-            _raw(survey.photos)
-            .drop_duplicates("image")
-            .set_index("image", drop=False)
-            .reindex(columns=columns)
-        )
-        found = by_name.reindex(names).set_axis(found.index).astype({"image": object})
-        is_lost = names.isna()
-    elif has_places(table):
-        is_lost = pd.Series(True, found.index)
-    else:
-        raise GeopipeError(
-            f"{table.path} needs an image column that names the survey's photos, or latitude and longitude."
-        )
-    if has_places(table) and survey.cells is not None:
-        places = read_places(table, crs)[is_lost].dropna()
-        points = shapely.points(
-            *transformer(WGS84, survey.cells.crs).transform(
-                places["longitude"].to_numpy(), places["latitude"].to_numpy()
-            )
-        )
-        for layer in (survey.photos, survey.cells):
-            if layer is not None and len(points):
-                homes = field_of_points(layer, points, _SAME_SPOT_M)
-                values = (
-                    _raw(layer)
-                    .reindex(columns=columns)
-                    .iloc[homes[homes >= 0]]
-                    .set_axis(places.index[homes >= 0])
-                )
-                found = found.fillna(values)
-                is_lost[values.index] = False
-        table.refuse(
-            is_lost,
-            "latitude" if "latitude" in table else "x",
-            "which lies outside the survey; are latitude and longitude swapped?",
-        )
-    table.refuse(
-        is_lost,
-        table.cells.columns[0] if "image" not in table else "image",
-        "which is not in the survey",
-    )
-    return found
 
 
 def _looks_of(survey: Survey, column: str, images: "pd.Series[str]") -> Array:
@@ -146,26 +79,26 @@ def _fit(column: str, raw: Array, true: Array, looks: Array) -> dict[str, Any]:
     fit = {
         "samples": len(raw),
         "line": asdict(line),
-        "raw_rmse": _rms(raw - true),
-        "leave_one_out_rmse": _rms(held_out - true),
+        "raw_rmse": rms(raw - true),
+        "leave_one_out_rmse": rms(held_out - true),
         "raw": raw.tolist(),
         "true": true.tolist(),
         "leave_one_out": held_out.tolist(),
     }
     if looks.size:
         fit["looks"] = {name: values.tolist() for name, values in asdict(by_look).items()}
-    return fit
-
-
-def _rms(errors: Array) -> float:
-    return float(np.sqrt(np.mean(errors**2)))
+    return fit | {
+        "guess_rmse": guess_rmse(true),
+        "applied": is_applied(fit),
+        "supported": is_supported(column, fit),
+    }
 
 
 def _sample_error(fit: dict[str, Any], is_share: bool, values: Array) -> Array:
     """The SD of one corrected sample at each of `values`, from the samples left out in turn."""
     if not is_share:
         return np.full(len(values), fit["leave_one_out_rmse"])
-    return share_sd(values, _rms(to_angle(fit["leave_one_out"]) - to_angle(fit["true"])))
+    return share_sd(values, rms(to_angle(fit["leave_one_out"]) - to_angle(fit["true"])))
 
 
 def _look_corrections(survey: Survey, fit: dict[str, Any], layer: str) -> Array | float:
@@ -182,8 +115,10 @@ def _look_corrections(survey: Survey, fit: dict[str, Any], layer: str) -> Array 
     )
 
 
-def fit_calibration(survey: Survey, samples: Weighings, crs: str | None) -> dict[str, Any]:
-    """The summary's `calibration`. Samples of a quantity replace that quantity's earlier ones."""
+def fit_calibration(
+    survey: Survey, samples: Weighings, crs: str | None, is_strict: bool = True
+) -> dict[str, Any]:
+    """A fit for each quantity, as in the summary's `calibration`. New samples are checked strictly."""
     mapped = survey.main_layer.columns
     columns = [name for name in _CALIBRATED if name in samples.values and name in mapped]
     if "clover_fraction" in columns:  # it already divides the green
@@ -192,7 +127,9 @@ def fit_calibration(survey: Survey, samples: Weighings, crs: str | None) -> dict
         raise GeopipeError(
             f"{samples.table.path} measures {', '.join(samples.values)}, none of which this survey maps. Map the matching --measure first."
         )
-    raw = _estimates_at(survey, samples, columns, crs)
+    raw = estimates_at(survey, samples, columns, crs, is_strict)
+    for name in columns if is_strict else ():
+        refuse_own_estimates(samples, name, raw[name])
     is_paired = raw[columns].notna() & samples.values[columns].notna()
     fits = {
         name: _fit(
@@ -208,24 +145,20 @@ def fit_calibration(survey: Survey, samples: Weighings, crs: str | None) -> dict
         raise GeopipeError(
             f"Calibration needs {LEAST_SAMPLES} samples on ground that has an estimate, and {samples.table.path} has {is_paired.sum().max()}."
         )
-    is_mass = {name: name.startswith("dm_") for name in _CALIBRATED}
-    has_mass = any(is_mass[name] for name in fits)
-    earlier = {
-        name: fit
-        for name, fit in survey.summary.get("calibration", {}).items()
-        if not (has_mass and is_mass[name])
-    }
-    heights = {
-        name: {"cutting_height_cm": samples.cutting_height_cm} if is_mass[name] else {}
-        for name in fits
-    }
-    return earlier | {name: fit | heights[name] for name, fit in fits.items()}
+    for name in set(columns) - set(fits):
+        note(
+            f"{samples.table.path.name} has only {is_paired[name].sum()} usable samples of {name}, and {LEAST_SAMPLES} are needed."
+        )
+    height = {"cutting_height_cm": samples.cutting_height_cm}
+    return {name: fit | (height if name.startswith("dm_") else {}) for name, fit in fits.items()}
 
 
 def _corrected(survey: Survey, layer: str) -> gpd.GeoDataFrame:
-    raw, summary = _raw(getattr(survey, layer)), survey.summary
+    raw, summary = raw_values(getattr(survey, layer)), survey.summary
     frame = raw.copy()
-    fits = {name: fit for name, fit in summary["calibration"].items() if name in raw}
+    fits = {
+        name: fit for name, fit in summary["calibration"].items() if name in raw and is_applied(fit)
+    }
     for name, fit in fits.items():
         line, model = Line(**fit["line"]), ErrorModel(**summary["errors"].get(name, {"floor": 0}))
         corrected = line(raw[name]) + _look_corrections(survey, fit, layer)
@@ -276,9 +209,19 @@ def _rebuild_masses(frame: gpd.GeoDataFrame, raw: gpd.GeoDataFrame, fitted: set[
 
 def apply_calibration(survey: Survey, calibration: dict[str, Any]) -> Survey:
     summary = survey.summary | {"calibration": calibration}
-    for fit in calibration.values():
-        if "cutting_height_cm" in fit:
-            summary["cutting_height_cm"] = fit["cutting_height_cm"]
+    if "cutting_height_cm" in summary:
+        was_calibrated = any(
+            "cutting_height_cm" in fit for fit in survey.summary.get("calibration", {}).values()
+        )
+        own_cm = summary.setdefault(
+            "model_cutting_height_cm", 0.0 if was_calibrated else summary["cutting_height_cm"]
+        )
+        heights_cm = (
+            fit["cutting_height_cm"]
+            for fit in calibration.values()
+            if "cutting_height_cm" in fit and is_applied(fit)
+        )
+        summary["cutting_height_cm"] = next(heights_cm, own_cm)
     survey = replace(survey, summary=summary)
     layers = {
         name: _corrected(survey, name)

@@ -39,7 +39,9 @@ def with_errors(
     columns = {"observed_m2": area_m2}
     for name in estimates:
         columns[name] = estimates[name].to_numpy(float)
-        if name not in COUNTS:
+        if name in COUNTS:  # ground that was not seen has no count, not a count of none
+            columns[name] = np.where(area_m2 > 0, columns[name], np.nan)
+        else:
             own_sd = measure.errors(name, estimates, area_m2, gsd_m)[1]
             columns[f"{name}_sd"] = np.hypot(
                 site_sd(measure, name, estimates, gsd_m, scale_sd), own_sd

@@ -1,6 +1,5 @@
-"""Fields and trial plots from users' files."""
+"""Which fields the imagery shows, and which field a place is in."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,55 +12,11 @@ from pyproj import CRS
 from geopipe.core.errors import GeopipeError
 from geopipe.core.geodesy import WGS84, reproject
 from geopipe.core.geometry import only_polygons, polygon_parts
-from geopipe.core.tables import plain_name
-from geopipe.core.vectors import read_features
 
 GPS_SLACK_M = 3.0
 """How far outside a field a photo may seem to lie and still belong to it."""
 
 _LEAST_SHARE_SEEN = 0.05
-_NAME_COLUMNS = ("name", "id", "marknr", "localid", "label", "number", "no")
-
-
-def _names(frame: gpd.GeoDataFrame, kind: str) -> list[str]:
-    """From the column that looks most like a name. Repeated names are numbered."""
-    columns = {plain_name(column): column for column in frame.columns}
-    kinds = (kind, "paddock") if kind == "field" else (kind,)
-    wanted = [stem + ending for stem in kinds for ending in ("", "name", "id", "no", "nr")] + list(
-        _NAME_COLUMNS
-    )
-    texts = (
-        frame[columns[name]].convert_dtypes().astype("string").str.strip().fillna("")
-        for name in wanted
-        if name in columns
-    )
-    given = next((text for text in texts if (text != "").any()), [""] * len(frame))
-    names = [text or f"{kind.capitalize()} {number}" for number, text in enumerate(given, start=1)]
-    counts = Counter(names)
-    return [
-        f"{name} ({number})" if counts[name] > 1 else name
-        for number, name in enumerate(names, start=1)
-    ]
-
-
-def _as_area(geometry: shapely.Geometry) -> shapely.Geometry:
-    """A boundary that was walked or drawn as a closed line encloses its field."""
-    if geometry.geom_type.endswith("LineString"):
-        geometry = shapely.build_area(shapely.node(geometry))
-    return only_polygons(geometry)
-
-
-def read_areas(path: Path, crs: CRS, kind: str) -> gpd.GeoDataFrame:
-    """Polygons with their attributes, and a unique name in a first column called `kind`."""
-    frame = read_features(path, WGS84)
-    frame = frame.set_geometry(frame.geometry.map(_as_area))
-    frame = frame[~frame.is_empty].reset_index(drop=True)
-    if frame.empty:
-        raise GeopipeError(f"{path} holds no polygons. Draw each {kind} as a polygon.")
-    names = _names(frame, kind)
-    frame = frame.drop(columns=[column for column in frame if column.lower() == kind])
-    frame.insert(0, kind, names)
-    return frame.to_crs(crs)
 
 
 def _missed(path: Path, areas: gpd.GeoDataFrame, imagery: shapely.Geometry) -> GeopipeError:

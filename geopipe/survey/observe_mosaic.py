@@ -14,6 +14,7 @@ from geopipe.core.grid import Grid
 from geopipe.core.types import Array, Progress
 from geopipe.imagery.jpeg_tiles import TILE_CACHE_BYTES
 from geopipe.imagery.mosaic import Mosaic, MosaicReader
+from geopipe.imagery.ortho import RETRYING, is_url, not_fetched
 from geopipe.imagery.photo import miniature
 from geopipe.imagery.pixels import Pixels
 from geopipe.inference.blocks import Block, Plan, Tiling, block_grid
@@ -32,7 +33,14 @@ def mosaic_key(mosaic: Mosaic, measure: Measure, tiling: Tiling) -> str:
     """Changes with anything that would change a block's observation."""
     orthos = mosaic.orthos + mosaic.layers_only
     readings = [
-        (ortho.crs.to_wkt(), tuple(ortho.transform), ortho.bands, ortho.exposure, ortho.nodata)
+        (
+            ortho.crs.to_wkt(),
+            tuple(ortho.transform),
+            ortho.bands,
+            ortho.exposure,
+            ortho.nodata,
+            ortho.scaling,
+        )
         for ortho in orthos
     ]
     stamps = file_stamps(path for ortho in orthos for path in ortho.paths)
@@ -81,8 +89,16 @@ class BlockJob:
         """None for a block that cannot be decoded."""
         margin = self.tiling.margin_px
         try:
-            pixels = self._reader().read(block_grid(self.grid, block).padded(margin))
+            with rasterio.Env(**RETRYING):
+                pixels = self._reader().read(block_grid(self.grid, block).padded(margin))
         except RasterioError:
+            # A server that stops answering looks just like damage, and must not leave a hole in the map.
+            if remote := [
+                ortho.name
+                for ortho in self.mosaic.orthos + self.mosaic.layers_only
+                if is_url(ortho.paths[0])
+            ]:
+                raise not_fetched(remote[0]) from None
             return None
         core = (slice(margin, margin + block.rows), slice(margin, margin + block.columns))
         if pixels is None or not pixels.valid[core].any():

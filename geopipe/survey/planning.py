@@ -10,6 +10,7 @@ from pyproj import CRS
 from scipy.spatial import KDTree
 
 from geopipe.core.errors import GeopipeError
+from geopipe.core.notes import note
 from geopipe.core.types import Array
 
 MAX_PHOTOS = 5000
@@ -66,11 +67,14 @@ def photo_points(
     fields: gpd.GeoDataFrame, cells: gpd.GeoDataFrame, looks: Array, count: int
 ) -> gpd.GeoDataFrame:
     """`count` points, shared among the fields by area. `looks` is (cell, covariate)."""
-    if not len(fields) <= count <= MAX_PHOTOS:
+    least = _LEAST_PER_FIELD
+    if count < least * len(fields):
+        count = least * len(fields)
+        note(f"{count} points were planned, since each field needs {least}.")
+    if count > MAX_PHOTOS:
         raise GeopipeError(
-            f"Plan from {len(fields)} photos (one a field) to {MAX_PHOTOS:,}, not {count}."
+            f"A plan takes up to {MAX_PHOTOS:,} photos, not {count:,}. Plan fewer, or fewer fields."
         )
-    least = min(_LEAST_PER_FIELD, count // len(fields))
     ends = (
         (fields.area.cumsum() / fields.area.sum() * (count - least * len(fields)))
         .round()

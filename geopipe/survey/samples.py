@@ -19,6 +19,9 @@ MASS_COLUMNS = {
         "total_kg_dm_ha",
         "dm_kg_ha",
         "kg_dm_ha",
+        "dry_matter_kg_ha",
+        "total_dry_matter_kg_ha",
+        "herbage_mass_kg_dm_ha",
         "cover_kg_ha",
         "cover_kg_dm_ha",
     ),
@@ -27,7 +30,17 @@ MASS_COLUMNS = {
     "quadrat_m2": ("area_m2", "quadrat_area_m2"),
     "cutting_height_cm": ("cut_height_cm", "cutting_height"),
     "clover_fraction": ("dry_clover_fraction", "clover_share"),
-    "clover_percent": ("clover_pct", "clover_dm_pct", "clover_fraction_pct"),
+    "clover_percent": (
+        "clover_pct",
+        "clover_dm_pct",
+        "clover_fraction_pct",
+        "clover_green_pct",
+        "clover_green_dm_pct",
+        "clover_dry_matter_pct",
+        "clover_share_pct",
+        "clover_content_pct",
+        "white_clover_pct",
+    ),
 }
 _OTHER_COLUMNS = {
     "plate_reading": (
@@ -43,6 +56,8 @@ _OTHER_COLUMNS = {
     "plants_m2": (),
 }
 _MOST_KG_HA = 30_000
+_USUAL_KG_HA = (30, 10_000)
+_CUTTING_HEIGHTS_CM = (0.5, 15)
 
 
 @dataclass(frozen=True)
@@ -51,6 +66,13 @@ class Weighings:
     values: pd.DataFrame
     """Under the survey's column names, by line."""
     cutting_height_cm: float | None
+
+
+def _refuse_too_heavy(table: Table, masses_kg_ha: "pd.Series[float]", question: str) -> None:
+    if masses_kg_ha.median() > _USUAL_KG_HA[1]:
+        raise GeopipeError(
+            f"{table.path} gives about {masses_kg_ha.median():,.0f} kg DM/ha, more than a sward grows. {question}"
+        )
 
 
 def read_masses(table: Table) -> pd.DataFrame:
@@ -85,15 +107,25 @@ def read_masses(table: Table) -> pd.DataFrame:
     table.refuse(
         (values < -1).any(axis=1), table.cells.columns[0], "where a part weighs more than its total"
     )
+    for name in ("dm_total_kg_ha", "dm_green_kg_ha"):
+        if 0 < values[name].max() < _USUAL_KG_HA[0]:
+            raise GeopipeError(
+                f"{table.path} has at most {values[name].max():g} kg DM/ha, far too little. Is it in tonnes, or in kg a quadrat? Give kg/ha, or grams with quadrat_m2."
+            )
+        _refuse_too_heavy(table, values[name], "Is it fresh weight, or is quadrat_m2 wrong?")
     values["clover_fraction"] = full["clover"] / full["green"].where(full["green"] > 0)
     if "clover_fraction" in table:
         values["clover_fraction"] = table.numbers("clover_fraction", 0, 1).fillna(
             values["clover_fraction"]
         )
     elif "clover_percent" in table:
-        percent = Table(
-            table.path, table.cells.replace("%$", "", regex=True), table.decimal_comma
-        ).numbers("clover_percent", 0, 100)
+        percent = table.numbers("clover_percent", 0, 100)
+        if percent.max() < 1 and not table.cells["clover_percent"].str.endswith("%").any():
+            table.refuse(
+                percent > 0,
+                "clover_percent",
+                "and none reaches 1, so these look like fractions; head them clover_fraction, or write % after each",
+            )
         values["clover_fraction"] = (percent / 100).fillna(values["clover_fraction"])
     return values.clip(lower=0).dropna(axis=1, how="all")
 
@@ -101,7 +133,7 @@ def read_masses(table: Table) -> pd.DataFrame:
 def cutting_height_cm(table: Table, given_cm: float | None) -> float:
     """Irish covers are above 4 cm and others to the ground, over a tonne a hectare apart."""
     heights = (
-        set(table.numbers("cutting_height_cm", 0, 20).dropna())
+        set(table.numbers("cutting_height_cm", 0).dropna())
         if "cutting_height_cm" in table
         else set()
     )
@@ -116,7 +148,13 @@ def cutting_height_cm(table: Table, given_cm: float | None) -> float:
         raise GeopipeError(
             f"{table.path} mixes cutting heights of {' and '.join(f'{cm:g}' for cm in sorted(heights))} cm. Use samples of one height."
         )
-    return float(heights.pop())
+    height_cm = float(heights.pop())
+    if height_cm and not _CUTTING_HEIGHTS_CM[0] <= height_cm <= _CUTTING_HEIGHTS_CM[1]:
+        unit = "metres" if height_cm < 1 else "millimetres"
+        raise GeopipeError(
+            f"A cutting height of {height_cm:g} cm looks like {unit}. Give it in centimetres."
+        )
+    return height_cm
 
 
 def read_weighings(
@@ -124,6 +162,7 @@ def read_weighings(
 ) -> Weighings:
     """`plate_equation` is (a, b) in kg DM/ha = a x reading + b."""
     table = read_table(path, IMAGE_COLUMN | PLACE_COLUMNS | MASS_COLUMNS | _OTHER_COLUMNS)
+    table.note_unused()
     values = read_masses(table)
     if "plate_reading" in table:
         if plate_equation is None:
@@ -136,6 +175,13 @@ def read_weighings(
             "plate_reading",
             f"which the equation makes over {_MOST_KG_HA:,} kg/ha; check its unit",
         )
+        _refuse_too_heavy(
+            table, plated, "Are the readings in mm, and the equation for cm or clicks?"
+        )
+        if plate_equation[0] * table.numbers("plate_reading", 0).max() < _USUAL_KG_HA[0] * 2:
+            raise GeopipeError(
+                f"The plate readings in {path} hardly move the equation. Are they in metres?"
+            )
         values["dm_total_kg_ha"] = values.get("dm_total_kg_ha", plated).fillna(plated).clip(lower=0)
     if "plants_m2" in table:
         values["plants_m2"] = table.numbers("plants_m2", 0, 5000)

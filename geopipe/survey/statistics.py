@@ -11,7 +11,7 @@ import pandas as pd
 from geopipe.core.quantities import estimate_columns
 from geopipe.core.shares import Z_90
 from geopipe.core.units import M2_PER_HA
-from geopipe.survey.survey import INTERPOLATED, MEASURED, Survey
+from geopipe.survey.survey import Survey
 
 _MOST_SCOUT_POINTS = 20
 
@@ -35,19 +35,23 @@ def _share_interval(hits: int, count: int) -> list[float]:
 
 def _ground_totals(cells: gpd.GeoDataFrame, reseed_below_m2: float | None) -> dict[str, Any]:
     area_ha = cells.area / M2_PER_HA
+    is_estimated = cells["source"].notna()
+    measured_ha = np.minimum(cells["observed_m2"].fillna(0) / M2_PER_HA, area_ha)[
+        is_estimated
+    ].sum()
     totals: dict[str, Any] = {
         "area_ha": area_ha.sum(),
         "observed_m2": cells["observed_m2"].sum(),
-        "measured_ha": area_ha[cells["source"] == MEASURED].sum(),
-        "interpolated_ha": area_ha[cells["source"] == INTERPOLATED].sum(),
+        "measured_ha": measured_ha,
+        "interpolated_ha": area_ha[is_estimated].sum() - measured_ha,
         "means": _means(cells, area_ha),
     }
     totals |= {
         name: cells[name].sum(min_count=1) for name in ("plants", "weeds", "docks") if name in cells
     }
     if "dm_total_kg_ha" in cells:
-        totals["dm_total_kg"] = (cells["dm_total_kg_ha"] * area_ha).sum()
-    if reseed_below_m2 and "plants_m2" in cells:
+        totals["dm_total_kg"] = (cells["dm_total_kg_ha"] * area_ha).sum(min_count=1)
+    if reseed_below_m2 and "plants_m2" in cells and cells["plants_m2"].notna().any():
         totals["below_reseeding_ha"] = area_ha[cells["plants_m2"] < reseed_below_m2].sum()
     return totals
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from geopipe.core.errors import GeopipeError
+from geopipe.core.folder import settle
 from geopipe.core.types import Array, Progress
 from geopipe.inference.store import fingerprint
 
@@ -35,6 +36,7 @@ class Workspace:
     def resolve(self, path: Path) -> Path:
         if self.data is None and not path.is_absolute():
             raise GeopipeError("This recipe needs data. Give its folder with --data.")
+        settle((self.data or Path()) / path)
         return (self.data or Path()) / path
 
     def path(self, *parts: str) -> Path:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from geopipe.core.errors import GeopipeError, UnreadableFileError
+from geopipe.core.files import read_text
 from geopipe.core.tables import match_file_names, read_table
 from geopipe.core.types import Array
 from geopipe.imagery.photo import describe_photo
@@ -39,7 +40,7 @@ def from_boxes(boxes_px: Array, crops: list[bool]) -> Points:
 
 def read_json(path: Path) -> Any:
     try:
-        return json.loads(path.read_text(encoding="utf-8-sig"))
+        return json.loads(read_text(path))
     except (OSError, ValueError) as error:
         raise UnreadableFileError(f"Cannot read {path}: {error}.") from error
 
@@ -98,10 +99,10 @@ def _yolo_names(folder: Path) -> dict[int, str]:
 
     for path in files_in(folder, ".yaml", ".yml", ".txt", ".names"):
         if path.suffix in (".yaml", ".yml"):
-            names = yaml.safe_load(path.read_text(encoding="utf-8-sig"))["names"]
+            names = yaml.safe_load(read_text(path))["names"]
             return names if isinstance(names, dict) else dict(enumerate(names))
         if path.name in ("classes.txt", "obj.names"):
-            return dict(enumerate(path.read_text(encoding="utf-8-sig").splitlines()))
+            return dict(enumerate(read_text(path).splitlines()))
     return {}
 
 
@@ -112,7 +113,7 @@ def read_yolo(folder: Path, gsd_mm: tuple[float, float] | None) -> list[Example]
         names = _yolo_names(folder)
         for picture in pictures_in(folder):
             path = labels.get(picture.stem, folder)
-            lines = path.read_text(encoding="utf-8-sig").splitlines() if path.is_file() else []
+            lines = read_text(path).splitlines() if path.is_file() else []
             rows = np.array([line.split() for line in lines if line.strip()], float).reshape(-1, 5)
             if not names and rows[:, 0].any():
                 raise GeopipeError(

@@ -105,7 +105,9 @@ def read_drawn(path: Path, picture: Path, gsd_mm: tuple[float, float] | None) ->
             raise GeopipeError(
                 f"{picture} does not say which of its bands are red, green and blue. Export it as RGB."
             )
-        if chips := list(_chips(mosaic, read_features(path, crs), path)):
+        if chips := list(
+            _chips(mosaic, read_features(path).reset_index(drop=True).to_crs(crs), path)
+        ):
             return chips
         raise GeopipeError(f"The labels in {path} miss {picture}. Check the layer's CRS.")
     with open_photo(picture) as image:
@@ -115,7 +117,8 @@ def read_drawn(path: Path, picture: Path, gsd_mm: tuple[float, float] | None) ->
             )
     # QGIS lays a plain photo out with its top left corner at the origin, and y negative downwards.
     frame = pd.concat(
-        [layer.set_crs(None, allow_override=True) for layer in read_layers(path)], ignore_index=True
+        [layer.set_crs(None, allow_override=True) for _, layer in read_layers(path)],
+        ignore_index=True,
     )
     return [
         _labelled(

@@ -1,0 +1,28 @@
+"""Telling the user what was left out, assumed or moved, where that need not stop the command."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+LOGGER = logging.getLogger("geopipe")
+_collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
+def note(text: str) -> None:
+    """Inside `collecting` it joins that list. Elsewhere it is logged as a warning."""
+    notes = _collected.get()
+    if notes is None:
+        LOGGER.warning(text)
+    elif text not in notes:
+        notes.append(text)
+
+
+@contextmanager
+def collecting() -> Iterator[list[str]]:
+    notes: list[str] = []
+    token = _collected.set(notes)
+    try:
+        yield notes
+    finally:
+        _collected.reset(token)

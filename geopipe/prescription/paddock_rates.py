@@ -1,0 +1,109 @@
+"""One paddock's zones, and the rates that they get within its limits."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from geopipe.core.geometry import polygon_parts
+from geopipe.core.types import Array
+from geopipe.prescription import reasons
+from geopipe.prescription.options import PrescribeOptions
+from geopipe.prescription.paddocks import Paddock
+from geopipe.prescription.rates import Limits
+from geopipe.prescription.relative import has_no_crop, keeping_total
+from geopipe.prescription.rules import Rule
+from geopipe.prescription.zoning import Machine, Zones, long_side_heading_deg, make_zones
+
+
+@dataclass(frozen=True)
+class Zoned:
+    paddock: Paddock
+    rule: Rule
+    zones: Zones
+    limits: Limits
+    """The paddock's, or with a fixed total and no maximum rate, the rule's own highest."""
+
+    def wanted(self, scale: float) -> Array:
+        return np.nan_to_num(scale * self.zones.rates, nan=self.paddock.base_rate)
+
+    def rates(self, scale: float) -> Array:
+        return self.limits.allow(self.wanted(scale), self.paddock.base_rate)
+
+    def rows(self, rates: Array, scale: float) -> list[dict[str, Any]]:
+        """A row for each polygon, with the reason for its rate."""
+        wanted, limits, is_empty = self.wanted(scale), self.paddock.limits, self.zones.has_no_crop
+        is_unknown = np.isnan(self.zones.rates) & ~is_empty
+        could_be_more = limits.highest < max(scale, 1) * self.rule.highest_kg_ha(
+            self.paddock.base_rate
+        )
+        causes = {
+            self.paddock.limited_by: could_be_more & (wanted >= limits.highest - 1e-6),
+            reasons.NO_ESTIMATE: is_unknown,
+            reasons.NO_CROP: is_empty,
+            reasons.MIN_RATE: (rates > 0)
+            & (wanted <= max(limits.lowest, limits.spreader_minimum - 0.5)),
+        }
+        classes = pd.DataFrame(
+            {
+                "n_kg_ha": rates,
+                "basis": np.where(is_unknown, reasons.NO_ESTIMATE, reasons.RULE),
+                "reason": np.select(list(causes.values()), list(causes), reasons.RULE),
+            }
+        )
+        return [
+            {"field": self.paddock.name, **dict(zip(classes, key, strict=True)), "geometry": part}
+            for key, members in classes.groupby(list(classes)).indices.items()
+            for part in polygon_parts(shapely.union_all(self.zones.shapes[members]))
+        ]
+
+
+def zone_paddock(
+    paddock: Paddock, ground: shapely.Geometry, cells: gpd.GeoDataFrame, options: PrescribeOptions
+) -> Zoned:
+    """`ground` is the paddock without its exclusions."""
+    rule, base_rate, limits = paddock.rule, paddock.base_rate, paddock.limits
+    assert rule is not None
+    values = cells[rule.column].to_numpy(float)
+    sd = np.zeros(len(cells)) + np.asarray(cells.get(f"{rule.column}_sd", 0), float)
+    is_bare = has_no_crop(cells) if rule.relative else np.zeros(len(cells), bool)
+    typical = ~is_bare
+    if rule.relative and ground.area < paddock.ground.area - 1:
+        typical &= cells.representative_point().intersects(ground).to_numpy()
+    rates = rule.rates_kg_ha(values, sd, base_rate, typical)
+    if options.total_product is None:  # so that no class is spent on rates that a limit will level
+        rates = rates.clip(min(limits.lowest, limits.highest), limits.highest)
+    elif paddock.limited_by != reasons.MAX_RATE and options.max_rate is None:
+        limits = replace(
+            limits, highest=min(limits.highest, max(rule.highest_kg_ha(base_rate), limits.lowest))
+        )
+    machine = Machine(
+        width_m=options.width_m,
+        least_zone_m2=options.width_m**2 if options.min_area_m2 is None else options.min_area_m2,
+        heading_deg=long_side_heading_deg(paddock.ground)
+        if options.heading == "auto"
+        else options.heading,
+        most_rates=options.max_rates,
+        rate_step=None if options.total_product else limits.step,
+        least_rate=0 if options.total_product else min(limits.spreader_minimum, limits.highest),
+    )
+    zones = make_zones(
+        ground,
+        cells.geometry.to_numpy(),
+        rates,
+        base_rate,
+        machine,
+        is_bare,
+    )
+    if rule.relative:
+        level = min(base_rate, math.inf if options.total_product else limits.highest)
+        shares = [share for _, share in rule.points] or [1]
+        kept = keeping_total(
+            zones.rates, shapely.area(zones.shapes), level, min(shares) < 1 < max(shares)
+        )
+        zones = replace(zones, rates=kept)
+    return Zoned(paddock, rule, zones, limits)

@@ -1,0 +1,179 @@
+"""Fields and trial plots from users' files, whatever else their software has put in them."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from pyproj import CRS
+
+from geopipe.core.errors import GeopipeError
+from geopipe.core.geodesy import WGS84, unwrapped
+from geopipe.core.geometry import only_polygons
+from geopipe.core.notes import note
+from geopipe.core.tables import plain_name
+from geopipe.core.vectors import mended, read_features
+
+_NAME_COLUMNS = ("name", "id", "marknr", "localid", "label", "number", "no")
+_OWN_LAYERS = {"field": ("fields", "boundaries", "boundary", "paddocks"), "plot": ("plots",)}
+_GUIDANCE = re.compile(
+    r"headlands?|sections?|coverage|(ab|curve|guidance|contour)_?(line|curve)s?|recordedpaths?|tramlines?|trams?|swaths?|applied|asapplied|flags"
+)
+_OBSTACLE = re.compile(
+    r"(obstacle|exclusion|excluded|hole|island|pond|innerboundar(y|ie)|nospread|nospray)s?"
+)
+_LARGEST_GAP_SHARE = 0.1  # of a walked line's length
+_INSIDE_SHARE = 0.9
+_LARGEST_HOLE_SHARE = 0.25
+
+
+def _given_names(frame: gpd.GeoDataFrame, kind: str) -> "pd.Series[str]":
+    """From the column that looks most like a name; empty where there is none."""
+    columns = {plain_name(column): column for column in frame.columns}
+    kinds = (kind, "paddock") if kind == "field" else (kind,)
+    wanted = [stem + ending for stem in kinds for ending in ("", "name", "id", "no", "nr")]
+    texts = (
+        frame[columns[name]].convert_dtypes().astype("string").str.strip().fillna("")
+        for name in (*wanted, *_NAME_COLUMNS)
+        if name in columns
+    )
+    return next((text for text in texts if (text != "").any()), pd.Series("", frame.index))
+
+
+def _unique(given: "pd.Series[str]", kind: str) -> list[str]:
+    names = [text or f"{kind.capitalize()} {number}" for number, text in enumerate(given, start=1)]
+    while max((counts := Counter(names)).values()) > 1:
+        names = [
+            f"{name} ({number})" if counts[name] > 1 else name
+            for number, name in enumerate(names, start=1)
+        ]
+    return names
+
+
+def enclosed(geometry: shapely.Geometry) -> shapely.Geometry:
+    """Its area. A line that was walked round, ending near its start, has one too."""
+    if geometry.geom_type not in ("LineString", "MultiLineString", "LinearRing"):
+        return only_polygons(mended(geometry))
+    lines = shapely.get_parts(shapely.line_merge(geometry))
+    if len(lines) > 1 and shapely.is_closed(lines).all():
+        return only_polygons(shapely.build_area(shapely.node(geometry)))
+    points = shapely.get_coordinates(lines[0] if len(lines) == 1 else geometry)
+    if len(points) < 4:
+        return shapely.MultiPolygon()
+    ring = shapely.Polygon(points)
+    gap = np.linalg.norm(points[0] - points[-1])
+    is_round = gap < _LARGEST_GAP_SHARE * geometry.length
+    # A walk that runs on past its start crosses itself instead.
+    area = (
+        mended(ring) if is_round else shapely.polygonize(shapely.get_parts(shapely.node(geometry)))
+    )
+    is_field = is_round or area.length > geometry.length / 2
+    return only_polygons(
+        shapely.union_all(shapely.get_parts(area)) if is_field else shapely.MultiPolygon()
+    )
+
+
+def _tell(path: Path, labels: "pd.Series[str]", what: str) -> None:
+    if len(labels):
+        named = labels[labels != ""].unique()[:3]
+        such = f" (such as {', '.join(named)})" if len(named) else ""
+        count = "1 shape" if len(labels) == 1 else f"{len(labels)} shapes"
+        note(f"{path.name}, {what}: {count}{such}.")
+
+
+def _is_like(pattern: re.Pattern[str], *names: "pd.Series[str]") -> "pd.Series[bool]":
+    rows = zip(*names, strict=True)
+    found = [
+        any(pattern.fullmatch(plain_name(name).rstrip("0123456789")) for name in row)
+        for row in rows
+    ]
+    return pd.Series(found, names[0].index, bool)
+
+
+def _hosts(areas: gpd.GeoSeries) -> "pd.Series[int]":
+    """For each area that lies within a larger one, the smallest such."""
+    inner, outer = areas.sindex.query(areas, predicate="intersects")
+    shapes, sizes = areas.to_numpy(), areas.area.to_numpy()
+    pairs = pd.DataFrame({"inner": inner, "outer": outer, "size": sizes[outer]})[
+        sizes[inner] < sizes[outer]
+    ]
+    shared = shapely.area(shapely.intersection(shapes[pairs["inner"]], shapes[pairs["outer"]]))
+    pairs = (
+        pairs[shared > _INSIDE_SHARE * sizes[pairs["inner"]]]
+        .sort_values("size")
+        .drop_duplicates("inner")
+    )
+    return pd.Series(areas.index[pairs["outer"]], areas.index[pairs["inner"]])
+
+
+def _without_obstacles(path: Path, shapes: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """Guidance software writes obstacles, headlands and paths as shapes of their own inside the field."""
+    hosts = _hosts(shapes.geometry)
+    inner = shapes.loc[hosts.index]
+    is_host_named = shapes["name"][hosts].to_numpy() != ""
+    filled = inner.area.groupby(hosts).transform("sum") / shapes.area[hosts].to_numpy()
+    is_hole = _is_like(_OBSTACLE, inner["name"], inner["layer"]) | (
+        (inner["name"] == "")
+        & ~inner["is_line"]
+        & ((is_host_named & (filled < 0.5)) | (filled < _LARGEST_HOLE_SHARE))
+    )
+    is_guide = ~is_hole & (
+        _is_like(_GUIDANCE, inner["name"], inner["layer"])
+        | (inner["is_line"] & ~shapes["is_line"][hosts].to_numpy())
+    )
+    _tell(path, inner["name"][is_hole], "cut out of their field as obstacles")
+    _tell(path, inner["name"][is_guide], "left out as headlands or paths")
+    fields, holes = (
+        shapes.drop(inner.index[is_hole | is_guide]),
+        inner.geometry[is_hole].union_all(),
+    )
+    return (
+        fields.set_geometry(fields.difference(holes).map(only_polygons))
+        if is_hole.any()
+        else fields
+    )
+
+
+def read_areas(path: Path, crs: CRS, kind: str) -> gpd.GeoDataFrame:
+    """Polygons with their attributes, and a unique name in a first column called `kind`."""
+    frame = read_features(path)
+    layers = frame.index.to_series(range(len(frame))).astype(str)
+    frame = frame.reset_index(drop=True)
+    shapes = gpd.GeoDataFrame(
+        {
+            "name": _given_names(frame, kind),
+            "layer": layers,
+            "is_line": frame.geom_type.str.contains("Line"),
+        },
+        geometry=frame.geometry.map(unwrapped).map(enclosed).to_numpy(),
+    )
+    has_area = ~shapes.is_empty
+    is_own = layers.map(plain_name).isin(_OWN_LAYERS[kind]) & has_area
+    is_other = (
+        ~is_own & ~_is_like(_OBSTACLE, shapes["name"], layers)
+        if is_own.any()
+        else _is_like(_GUIDANCE, layers) & (layers != layers[has_area.idxmax()])
+    )
+    shapes = shapes[has_area & ~is_other]
+    if shapes.empty:
+        raise GeopipeError(
+            f"{path} holds no polygons. Draw each {kind} as a polygon, or walk all the way round it."
+        )
+    _tell(path, layers[is_other], f"left out as being in other layers than the {kind}s")
+    is_fix = layers.isin(["track_points", "route_points"])
+    _tell(
+        path,
+        _given_names(frame, kind)[~has_area & ~is_other & ~is_fix],
+        "left out as points or open lines",
+    )
+    if kind == "field":
+        shapes = _without_obstacles(path, shapes)
+    frame = frame.loc[shapes.index].drop(
+        columns=[column for column in frame if column.lower() == kind]
+    )
+    frame = frame.set_geometry(shapes.geometry.set_crs(WGS84)).reset_index(drop=True)
+    frame.insert(0, kind, _unique(shapes["name"], kind))
+    return frame.to_crs(crs)
