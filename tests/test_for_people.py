@@ -53,7 +53,7 @@ def survey(tmp_path_factory):
         gsd_mm=5,
         boundary=write_areas(folder / "b.gpkg", [box(1, 1, 99, 49)], name=[NAME]),
     )
-    geopipe.prescribe(folder / "out", rule="more-where-low", base_rate=30, price=500)
+    geopipe.prescribe(folder / "out", rule="more-where-high", base_rate=30, price=500)
     return folder / "out"
 
 
@@ -73,7 +73,7 @@ def test_the_web_map(survey, tmp_path):
         point_at(page, 20, 25)
         assert page.inner_text(".leaflet-tooltip").splitlines()[:2] == [
             NAME,
-            "21 kg N/ha = 45.65 kg/ha",
+            "39 kg N/ha = 84.78 kg/ha",
         ]
         page.get_by_label("Canopy cover (share of ground)").check()
         assert "share of ground" in page.inner_text(".legend")
@@ -168,6 +168,6 @@ def test_the_report_of_a_farm_is_provisional_and_has_every_paddock(out):
         lambda x, y: np.abs(np.sin(x / 70)) / 3,
         sd=0.05,
     )
-    assert geopipe.prescribe(out, **SUMMER)["n_kg_ha"].nunique() <= 7
+    assert geopipe.prescribe(out, **SUMMER)["n_kg_ha"].nunique() <= 5
     pages = text_of(geopipe.report(out))
     assert len(pages) <= 3 and "PROVISIONAL" in pages[0] and "F14" in "".join(pages)

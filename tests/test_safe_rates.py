@@ -20,12 +20,14 @@ from builders import (
     WEST,
     box,
     edit_zones,
+    half_green,
     make_survey,
     rate_at,
     refusal,
     run,
     summary_of,
     write_areas,
+    write_ortho,
 )
 from geopipe.export.names import file_stems, labels
 from geopipe.prescription.attributes import recognise
@@ -302,3 +304,16 @@ def test_a_field_across_the_antimeridian_stays_small(out):
         zones = gpd.read_file(out / "rx" / name).explode()
         assert (zones.bounds["maxx"] - zones.bounds["minx"]).max() < 0.001
         assert zones.to_crs(32760).area.sum() == pytest.approx(14_400, rel=1e-4)
+
+
+@pytest.mark.parametrize("name", ["b.shp", "b.gpkg"])
+def test_a_limit_typed_into_the_boundary_after_mapping_counts(tmp_path, out, name):
+    boundary = write_areas(tmp_path / name, [box(0, 0, 9, 9)], name=["Hill"])
+    geopipe.map(
+        write_ortho(tmp_path / "a.tif", half_green()), out, measure="vegetation", boundary=boundary
+    )
+    boundary.unlink()
+    write_areas(boundary, [box(0, 0, 9, 9)], name=["Hill"], max_rate=[20])
+    assert geopipe.prescribe(out, **RELATIVE)["n_kg_ha"].tolist() == [20]
+    write_areas(boundary, [box(0, 0, 9, 5)], name=["Hill"])
+    assert "smaller" in refusal(geopipe.prescribe, out, **RELATIVE)

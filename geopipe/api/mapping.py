@@ -33,6 +33,7 @@ from geopipe.imagery.ortho import is_url, without_secrets
 from geopipe.inference.blocks import block_grid
 from geopipe.inference.engine import engine_description
 from geopipe.measures.measure import ModelMeasure
+from geopipe.survey.boundaries import boundary_stamp
 from geopipe.survey.photo_table import LEFT_OUT, readers
 from geopipe.survey.preview import make_preview
 from geopipe.survey.statistics import with_totals
@@ -115,6 +116,7 @@ def _summary(
             ] = measure
         for name, error in card.errors.items():
             errors.setdefault(name, error.widened(float(card.error_factor(gsd_m))).model_dump())
+    boundary = request.options.boundary
     cards = {measure.name: measure.model.card for measure in models.values()}
     return {
         "format_version": FORMAT_VERSION,
@@ -139,6 +141,7 @@ def _summary(
         },
         "errors": errors,
         "visit": _visit(request),
+        "boundary": boundary_stamp(boundary) if boundary and request.fields is not None else None,
         "blocks": {
             run.measure.name: {
                 "count": len(run.plan),

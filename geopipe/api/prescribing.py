@@ -35,6 +35,7 @@ from geopipe.prescription.options import PrescribeOptions
 from geopipe.prescription.prescribe import mapped_fields, prescribe_zones
 from geopipe.prescription.rules import PRESETS, load_rule
 from geopipe.prescription.totals import Prescription
+from geopipe.survey.boundaries import with_current_attributes
 from geopipe.survey.statistics import with_totals
 from geopipe.survey.survey import Survey
 
@@ -116,7 +117,8 @@ def prescribe(folder: SomePath, **options: Any) -> gpd.GeoDataFrame:
     read_summary(Path(folder))
     with open_output(Path(folder)) as output:
         survey = read_survey(output.path)
-        fields = mapped_fields(survey)
+        fields = with_current_attributes(mapped_fields(survey), survey.summary.get("boundary"))
+        survey = replace(survey, fields=fields)
         stored = (
             exclusion_table("", 0, [], fields.crs)
             if given.clear_exclusions

@@ -9,7 +9,7 @@ import shapely
 from pyproj import CRS
 
 from geopipe.core.errors import GeopipeError
-from geopipe.core.geodesy import unwrapped
+from geopipe.core.geodesy import WGS84, unwrapped
 from geopipe.core.geometry import only_polygons, polygon_parts
 from geopipe.core.notes import note
 from geopipe.core.vectors import mended, read_features
@@ -32,7 +32,9 @@ def exclusion_table(source: str, buffer_m: float, shapes: Any, crs: CRS) -> gpd.
 
 
 def _read(path: Path, buffer_m: float, fields: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    shapes = read_features(path).geometry.reset_index(drop=True).map(unwrapped).to_crs(fields.crs)
+    shapes = gpd.GeoSeries(list(map(unwrapped, read_features(path).geometry)), crs=WGS84).to_crs(
+        fields.crs
+    )
     near = shapes[shapes.dwithin(shapely.box(*fields.total_bounds), _NEAR_M + buffer_m)]
     if near.empty:
         raise GeopipeError(

@@ -21,6 +21,12 @@ PRESETS = Path(__file__).parent / "rule_presets"
 _QUANTILES = np.array([NormalDist().inv_cdf((index + 0.5) / 41) for index in range(41)])
 
 
+def _ends(values: Array) -> tuple[float, float] | None:
+    """A field's low and high; None for an even one."""
+    low, high = np.nanpercentile(values, [5, 95]) if np.isfinite(values).any() else (0, 0)
+    return None if math.isclose(low, high, rel_tol=0.02, abs_tol=1e-6) else (low, high)
+
+
 class Feed(Settings):
     """Nitrogen to grow what the sward is short of, up to the base rate."""
 
@@ -102,17 +108,17 @@ class Rule(Settings):
     ) -> Array:
         """NaN where there is no estimate. Doubt moves a rate towards the base rate, and never away.
 
-        A relative rule takes the field's low and high from the values that are `typical`.
+        A relative rule takes the field's low and high from the values that are `typical`, unless those are even.
         """
         is_share = (quantity(self.column).low, quantity(self.column).high) == (
             0,
             1,
         ) and not self.relative
         if self.relative:
-            usual = values[np.isfinite(values) & (True if typical is None else typical)]
-            low, high = np.percentile(usual, [5, 95]) if len(usual) else (0, 0)
-            if math.isclose(low, high, rel_tol=0.02, abs_tol=1e-6):  # an even field has no two ends
+            ends = _ends(values if typical is None else values[typical]) or _ends(values)
+            if ends is None:
                 return np.where(np.isnan(values), np.nan, self._curve(np.array(0.5), base_kg_ha))
+            low, high = ends
             values, sd = (values - low) / (high - low), sd / (high - low)
         sd = np.nan_to_num(sd)
         possible = (share_at(values, sd, z) if is_share else values + z * sd for z in _QUANTILES)

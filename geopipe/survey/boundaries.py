@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 import geopandas as gpd
@@ -13,7 +14,8 @@ from pyproj import CRS
 from geopipe.core.errors import GeopipeError
 from geopipe.core.geodesy import WGS84, unwrapped
 from geopipe.core.geometry import only_polygons
-from geopipe.core.notes import note
+from geopipe.core.manifest import file_sha256
+from geopipe.core.notes import collecting, note
 from geopipe.core.tables import plain_name
 from geopipe.core.vectors import mended, read_features
 
@@ -177,3 +179,30 @@ def read_areas(path: Path, crs: CRS, kind: str) -> gpd.GeoDataFrame:
     frame = frame.set_geometry(shapes.geometry.set_crs(WGS84)).reset_index(drop=True)
     frame.insert(0, kind, _unique(shapes["name"], kind))
     return frame.to_crs(crs)
+
+
+def boundary_stamp(path: Path) -> dict[str, str]:
+    """Where a boundary is, and a digest of its shapes and attributes."""
+    files = filter(Path.exists, [path, path.with_suffix(".dbf"), path.with_suffix(".DBF")])
+    return {
+        "path": str(path.absolute()),
+        "sha256": " ".join(dict.fromkeys(map(file_sha256, files))),
+    }
+
+
+def with_current_attributes(
+    fields: gpd.GeoDataFrame, stamp: Mapping[str, str] | None
+) -> gpd.GeoDataFrame:
+    """A limit or a skip that was typed into the boundary after mapping must count."""
+    if not stamp or not (path := Path(stamp["path"])).is_file() or boundary_stamp(path) == stamp:
+        return fields
+    with collecting():
+        current = read_areas(path, fields.crs, "field").set_index("field").reindex(fields["field"])
+    grounds = fields.geometry.to_numpy()
+    lost_m2 = shapely.area(shapely.difference(grounds, current.geometry.to_numpy()))
+    if (is_changed := ~(lost_m2 < 1)).any():
+        raise GeopipeError(
+            f"Field {fields['field'].iloc[is_changed.argmax()]} has been renamed or made smaller in {path}. Run `geopipe map` again; that needs no new inference."
+        )
+    note(f"{path.name} has changed since it was mapped, so its attributes were read again.")
+    return current.reset_index().set_geometry(grounds, crs=fields.crs)
