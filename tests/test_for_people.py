@@ -131,7 +131,11 @@ def test_layers_open_styled_in_qgis(survey, stand_field, tmp_path):
         cells["aliases"]["canopy_cover"] == "Canopy cover (share of ground)"
         and "share of ground" in raster["legend"][0]
     )
-    assert zones["legend"][0] == "21 kg N/ha = 45.65 kg/ha" and plants["legend"] == ["Crop", "Weed"]
+    assert zones["legend"][0] == "21 kg N/ha = 45.65 kg/ha" and plants["legend"] == [
+        "Crop",
+        "Weed",
+        "Dock",
+    ]
     colours = [
         {
             f"#{bytes(rgb).hex()}"

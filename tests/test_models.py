@@ -61,7 +61,7 @@ def test_reduced_precision_and_the_gpu_path_agree_with_float32(name, pictures):
         assert np.abs(other - exact)[used].mean() < 0.06 * exact[used].std()
 
 
-@pytest.mark.parametrize(("name", "coarsest_mm"), zip(TASKS, (6, 3, 6, 10), strict=True))
+@pytest.mark.parametrize(("name", "coarsest_mm"), list(zip(TASKS, (6, 3, 6, 10), strict=True)))
 def test_imagery_that_is_too_coarse_is_refused(tmp_path, out, name, coarsest_mm):
     message = refusal(
         geopipe.map, write_ortho(tmp_path / "a.tif", part_green(0.5), 0.02), out, measure=name
