@@ -9,7 +9,7 @@ from geopipe.measures.mass_head import READING_SETS, parts_from_roots
 from geopipe.survey.calibration import Line
 from geopipe.survey.looks import LookFit
 from geopipe_models.layouts.detect import read_examples
-from geopipe_models.mass_training import MassTrainer, fit_head
+from geopipe_models.mass_training import PART_COLUMNS, MassTrainer, fit_head
 from geopipe_models.recipe import load_recipe
 from geopipe_models.scores import CSIRO_WEIGHTS, r_squared, rmse
 from geopipe_models.workspace import Workspace
@@ -18,9 +18,12 @@ from harness import DATA, HERE, WORK, table
 DRAWS = 200
 
 
-def masses(head, quadrats, names=()):
-    parts = parts_from_roots(head.roots(quadrats.embeddings, quadrats.readings(names)))
+def with_sums(parts):
     return np.column_stack([parts.sum(axis=1), parts[:, :2].sum(axis=1), parts])
+
+
+def masses(head, quadrats, names=()):
+    return with_sums(parts_from_roots(head.roots(quadrats.embeddings, quadrats.readings(names))))
 
 
 def with_cuts(raw, true, looks, count, rng):
@@ -47,7 +50,7 @@ def main():
     state = every.table["group"].str.split().str[0].to_numpy()
     heads = {name: fit_head(every[state != name], None) for name in np.unique(state)}
     true, is_photo = (
-        every.table[list(CSIRO_WEIGHTS)].to_numpy(),
+        with_sums(every.table[list(PART_COLUMNS)].to_numpy()),
         np.arange(len(state)) < len(photos.table),
     )
     rows = []

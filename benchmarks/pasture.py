@@ -1,6 +1,6 @@
 """The clover and dock cards' figures: python benchmarks/pasture.py [folds] [pasted] [scenes] [docks].
 
-`folds` and `pasted` train each recipe's folds, which takes over an hour once; the rest use the
+`folds` and `pasted` train each recipe's folds, which takes hours once; the rest use the
 shipped weights.
 """
 
@@ -50,7 +50,7 @@ def training(name):
 
 def fold_row(name, degraded_mm):
     scores, rows = training(name).cross_validate(
-        4, Scoring(degraded_m=degraded_mm and degraded_mm / 1000)
+        training(name).recipe.folds, Scoring(degraded_m=degraded_mm and degraded_mm / 1000)
     )
     found, rows = scores["clover_fraction"], rows[~rows["is_lucerne"]]
     errors = (rows["clover_fraction"] - rows["clover_fraction_true"])[
@@ -74,7 +74,7 @@ def fold_row(name, degraded_mm):
 
 
 def folds():
-    scales = {"clover-close": (None, 1, 1.9), "clover-air": (2, 3, 5, 6)}
+    scales = {"clover-close": (None, 1.9), "clover": (None, 1.9), "clover-air": (2, 3, 5, 6)}
     table(
         (
             "Network",

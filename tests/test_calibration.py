@@ -96,7 +96,7 @@ def test_a_plate_meter_calibrates_mass_only_and_sets_its_height(tmp_path, out, s
     assert summary_of(out)["cutting_height_cm"] == 4
     assert geopipe.prescribe(out, **SUMMER)["provisional"].all()
     geopipe.map(tmp_path / "run", out, measure="clover", gsd_mm=1.1)
-    assert "calibration" not in summary_of(out) and "are kept" in summary_of(out)["notes"][0]
+    assert "calibration" not in summary_of(out) and "are kept" in summary_of(out)["notes"][-1]
 
 
 def test_cuts_correct_swards_of_one_look_more_than_those_of_another(tmp_path, out, swards):

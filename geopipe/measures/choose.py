@@ -23,8 +23,9 @@ _GSD_SLACK = 1.02
 
 
 def shipped_clover(device: Device) -> ShippedClover:
-    close, air = (Clover(shipped_model(name), device) for name in (CLOSE, AIR))
-    return ShippedClover(shipped_model("clover"), device, close=close, air=air)
+    fast, air = (Clover(shipped_model(name), device) for name in ("clover", AIR))
+    close = Clover(shipped_model(CLOSE), device, checker=fast)
+    return ShippedClover(fast.model, device, close=close, air=air)
 
 
 def measure_for(model: Model, device: Device, crop: Crop) -> ModelMeasure:

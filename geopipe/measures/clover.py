@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from geopipe.core.classes import OTHER, Sward
+from geopipe.core.classes import CROP, OTHER, Sward
 from geopipe.core.shares import RIGHT_ANGLE, from_angle, to_angle
 from geopipe.core.types import Array
 from geopipe.imagery.pixels import Pixels
@@ -55,6 +55,8 @@ class Clover(ModelMeasure):
 
     withholds: bool = True
     """Whether ground that does not look like pasture is left null."""
+    checker: "Clover | None" = None
+    """A network of the same classes and stride, which has an equal say on what looks like the wrong scene."""
 
     @property
     def sums(self) -> tuple[str, ...]:
@@ -69,7 +71,7 @@ class Clover(ModelMeasure):
 
     @property
     def identity(self) -> object:
-        return super().identity, self.sums
+        return super().identity, self.sums, self.checker and self.checker.identity
 
     def suited_to(self, gsd_m: float, photo_m2: float | None = None) -> "Clover":
         return self
@@ -77,7 +79,7 @@ class Clover(ModelMeasure):
     def first_reader(self) -> "Clover":
         """Without the slow second one, which only refines the share."""
         card = self.model.card.model_copy(update={"second_reader": None})
-        return Clover(replace(self.model, card=card), self.device, self.withholds)
+        return Clover(replace(self.model, card=card), self.device, self.withholds, self.checker)
 
     def tiling(self, native_pixel_m: float, sampled: bool) -> Tiling:
         tiling = super().tiling(native_pixel_m, sampled)
@@ -119,6 +121,8 @@ class Clover(ModelMeasure):
         card = self.model.card
         output, stride = self.infer(pixels, core)
         shares = output[:, *at_stride(core, stride)]
+        if self.checker and shares[CROP:].sum() > shares[Sward.GRASS : OTHER].sum():
+            shares = (shares + self.checker.infer(pixels, core)[0][:, *at_stride(core, stride)]) / 2
         if len(shares) == OTHER + 1:
             # A model of these five classes was taught no roads, and takes any grey soil for one.
             rgb = cv2.resize(pixels.colour[core], shares.shape[:0:-1], interpolation=cv2.INTER_AREA)
@@ -165,6 +169,7 @@ class Clover(ModelMeasure):
             known_m2 = known_m2.where(reasons.isna() | (reasons == withholding.BARE))
             share = share.where(reasons.isna())
         fraction, paired = share.to_numpy(), {}
+        areas_m2 = sums[[*_GREEN, "soil"]].astype(float)
         if card.second_reader:
             first, second = (
                 to_angle(ratio(sums[f"{reader}_clover"], sums[f"{reader}_green"]))
@@ -173,10 +178,14 @@ class Clover(ModelMeasure):
             apart = np.where(share.notna(), np.nan_to_num(second - first), np.nan)
             fraction = from_angle(to_angle(fraction) + card.second_reader.weight * apart)
             paired = {DISAGREEMENT: np.abs(apart) / RIGHT_ANGLE}
+            # The covers follow both readers too.
+            areas_m2["clover"] = (fraction * green_m2).fillna(sums["clover"])
+            rest = ratio(green_m2 - areas_m2["clover"], green_m2 - sums["clover"]).fillna(1)
+            areas_m2[["grass", "weed"]] = areas_m2[["grass", "weed"]].mul(rest, axis=0)
         return pd.DataFrame(
             {
                 "clover_fraction": card.mass_curve(fraction),
-                **{f"{name}_cover": ratio(sums[name], known_m2) for name in (*_GREEN, "soil")},
+                **{f"{name}_cover": ratio(area_m2, known_m2) for name, area_m2 in areas_m2.items()},
                 "unsure_share": ratio(sums["unsure"], sums["observed_m2"]).where(known_m2.notna()),
                 **paired,
             },

@@ -21,7 +21,7 @@ from geopipe_models.lessons.stand import StandLesson
 from geopipe_models.lessons.swards import SwardLesson
 from geopipe_models.loop import fit
 from geopipe_models.network import DenseNetwork, PatchReader
-from geopipe_models.recipe import Recipe, Stage, load_recipe
+from geopipe_models.recipe import ReaderTraining, Recipe, Stage, load_recipe
 from geopipe_models.second_reader import reader_shares, train_reader
 from geopipe_models.simulated import Simulation
 from geopipe_models.workspace import Workspace, digest
@@ -63,11 +63,10 @@ class DenseTrainer:
         self._reader = cache(self._train_reader)
         self._labeller = cache(self._load_labeller)
 
-    def _train_reader(self, settings: SecondReader) -> PatchReader:
+    def _train_reader(self, settings: SecondReader, training: ReaderTraining) -> PatchReader:
         assert self._simulation is not None
-        recipe, swards = self._recipe, self._simulation.swards()
         return train_reader(
-            settings, swards, recipe.sharpening, recipe.seed, recipe.pretrained, self._space
+            settings, training, self._simulation.swards(), self._recipe, self._space
         )
 
     def _load_labeller(self, path: Path) -> "DenseTrainer":
@@ -79,28 +78,39 @@ class DenseTrainer:
         return DenseTrainer(recipe, Card.checked(recipe.card, str(path)), None, self._space)
 
     @cached_property
-    def _first_stage_label(self) -> Label:
+    def _first_stage(self) -> tuple[nn.Module, str]:
         network, _, key = self._fit([[]])
-        return partial(self._label, network, self.card.second_reader, key)
+        return network, key
 
     def _label(
-        self, network: nn.Module, reader: SecondReader | None, key: str, example: Example
+        self,
+        trained: tuple[nn.Module, str],
+        reader: SecondReader | None,
+        stage: Stage,
+        example: Example,
     ) -> Array:
+        """`trained` is a network and its key."""
+        (network, key), training = trained, stage.labelling_reader or self._recipe.reader
         rgb = example.pixels(self.card.gsd_m).colour
 
         def label() -> dict[str, Array]:
             own = pseudo_labels.network_shares(network, rgb, self._recipe.sharpening)
-            taught = (reader_shares(self._reader(reader), rgb), reader.weight) if reader else None
+            taught = (
+                (reader_shares(self._reader(reader, training), rgb), reader.weight)
+                if reader
+                else None
+            )
             return {"shares": pseudo_labels.blend(rgb, own, taught).astype(np.float16)}
 
-        name = digest(key, reader and reader.model_dump(), self._recipe.sharpening, rgb)
+        name = digest(key, reader and (reader.model_dump(), training), self._recipe.sharpening, rgb)
         return self._space.remember("labels", name, label)["shares"].astype(np.float32)
 
     def _label_for(self, stage: Stage, network: nn.Module, key: str) -> Label:
         if stage.labeller:
-            return self._labeller(stage.labeller)._first_stage_label
+            other = self._labeller(stage.labeller)
+            return partial(other._label, other._first_stage, other.card.second_reader, stage)
         reader = SecondReader(encoder=stage.teacher) if stage.teacher else self.card.second_reader
-        return partial(self._label, network, reader, key)
+        return partial(self._label, (network, key), reader, stage)
 
     def _network(self, stage: Stage, earlier: nn.Module | None) -> DenseNetwork:
         torch.manual_seed(self._recipe.seed)
@@ -138,7 +148,7 @@ class DenseTrainer:
             draws, real = self._lesson.draws(stage, sources, self._label_for(stage, network, key))
             key = digest(
                 key,
-                stage.model_dump(mode="json", exclude={"labeller"}),
+                stage.model_dump(mode="json", exclude={"labeller", "labelling_reader"}),
                 real,
                 network.unet.segmentation_head[0].out_channels,
             )
@@ -166,6 +176,6 @@ class DenseTrainer:
         write_weights(network, self.card, folder)
         write_ranges(folder, self.card, list((pictures.permute(0, 2, 3, 1) * 255).round().numpy()))
         if reader := self.card.second_reader:
-            write_second_reader(self._reader(reader), reader.window_px, folder)
+            write_second_reader(self._reader(reader, self._recipe.reader), reader.window_px, folder)
         found = self._lesson.thresholds(network, draws, is_tuned=self._parent is not None)
         return self.card.model_copy(update={"thresholds": self.card.thresholds | found})

@@ -17,13 +17,15 @@ _LEAST_WIDENING = 0.3  # a few dozen photos cannot show that disagreement does n
 _OTHER_COVERS = ("grass_cover", "weed_cover", "soil_cover")
 
 
-def fit_mass_curve(cover_share: Array, clover_fraction: Array, prior: float) -> MassCurve:
+def fit_mass_curve(
+    cover_share: Array, clover_fraction: Array, prior: float | tuple[float, float]
+) -> MassCurve:
     """Robust, and held near the identity: a few trips can otherwise bend it any way."""
 
     def residuals(terms: Array) -> Array:
         misses = MassCurve(intercept=terms[0], slope=terms[1])(cover_share) - clover_fraction
         return np.concatenate(
-            [misses / (1 + (misses / 0.2) ** 2) ** 0.25, prior * (terms - (0, 1))]
+            [misses / (1 + (misses / 0.2) ** 2) ** 0.25, np.multiply(prior, terms - (0, 1))]
         )
 
     intercept, slope = least_squares(residuals, (0.0, 1.0), bounds=((-3, 0.3), (3, 3))).x
@@ -31,13 +33,13 @@ def fit_mass_curve(cover_share: Array, clover_fraction: Array, prior: float) -> 
 
 
 def _scaled(
-    error: ErrorModel, standard: Array, groups: Array, least_site_share: float
+    error: ErrorModel, standard: Array, groups: Array, least_site_share: float, margin: float
 ) -> ErrorModel:
     """Sized so that 90% of the errors fall inside. `standard` holds them in units of `error`."""
     factor = np.quantile(np.abs(standard), min(0.9 * (1 + 1 / len(standard)), 1)) / Z_90
     within = pd.Series(standard).groupby(groups).var().mean()
     shared = np.nan_to_num(1 - within / (np.mean(standard**2) + 1e-12), nan=1)
-    values = error.widened(factor).model_dump() | {
+    values = error.widened(factor * margin).model_dump() | {
         "site_share": np.sqrt(np.clip(shared, least_site_share**2, 1)).round(2)
     }
     return ErrorModel(
@@ -85,7 +87,9 @@ def _fit_share_error(
     return error, errors / spread_of(terms)
 
 
-def fit_errors(table: pd.DataFrame, least_site_share: float) -> dict[str, ErrorModel]:
+def fit_errors(
+    table: pd.DataFrame, least_site_share: float, margin: float = 1.0
+) -> dict[str, ErrorModel]:
     """From predictions on trips that the model had not seen."""
     errors = {}
     for column in ("clover_fraction", *CSIRO_WEIGHTS):
@@ -100,7 +104,9 @@ def fit_errors(table: pd.DataFrame, least_site_share: float) -> dict[str, ErrorM
                     if column == "clover_fraction"
                     else _fit_mass_error(*pair)
                 )
-                errors[column] = _scaled(*fitted, rows["group"].to_numpy(), least_site_share)
+                errors[column] = _scaled(
+                    *fitted, rows["group"].to_numpy(), least_site_share, margin
+                )
     if (share := errors.get("clover_fraction")) is not None:
         # There are no real masks to measure the covers' errors on, so they borrow the share's.
         typical = round(float(np.nanmedian(model_sd(share, table, "clover_fraction"))), 4)
@@ -111,11 +117,11 @@ def fit_errors(table: pd.DataFrame, least_site_share: float) -> dict[str, ErrorM
     return errors
 
 
-def with_held_out_sd(table: pd.DataFrame) -> pd.DataFrame:
+def with_held_out_sd(table: pd.DataFrame, margin: float = 1.0) -> pd.DataFrame:
     """Each fold's `_sd` from an error model fitted on the other folds alone."""
     table = table.copy()
     for fold in table["fold"].unique():
         own = table["fold"] == fold
-        for column, error in fit_errors(table[~own], 0).items():
+        for column, error in fit_errors(table[~own], 0, margin).items():
             table.loc[own, f"{column}_sd"] = model_sd(error, table[own], column)
     return table

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeFloat, model_validator
 
 from geopipe.core.settings import Settings, Size, find_preset
 
@@ -35,6 +35,15 @@ class Source(Settings):
     """What holds for all of a folder. `grass` has no clover, and its points are broad-leaved weeds."""
 
 
+class ReaderTraining(Settings):
+    """A transformer's head. Trained for long it fits the simulator, and misses real clover."""
+
+    pictures: int = Field(3000, gt=0)
+    steps: int = Field(400, gt=0, le=1_000_000)
+    heads: int = Field(4, gt=0, le=16)
+    """This many are trained apart, and averaged."""
+
+
 class Stage(Settings):
     steps: int = Field(0, ge=0, le=10_000_000)
     learning_rate: float = Field(1e-3, gt=0, lt=1)
@@ -52,6 +61,8 @@ class Stage(Settings):
     """A timm vision transformer that helps to label photos which have no masks."""
     labeller: Path | None = None
     """Or a clover recipe, beside this one, whose first stage and second reader label them."""
+    labelling_reader: ReaderTraining | None = None
+    """How the transformer that labels is trained, if not as its own recipe says."""
     coarsest: float = Field(4.0, gt=1.2)
     """Some pictures are blurred as if their pixels were up to this many times the model's."""
     collage: float = Field(0.0, ge=0, le=1)
@@ -73,16 +84,19 @@ class Recipe(Settings):
     """Cross-validate first, and put the errors found in the card."""
     average_folds: bool = False
     """Ship the mean of the folds' networks, which is steadier than one more trained on all."""
-    mass_curve_prior: float = Field(0.5, ge=0)
-    """How firmly the curve from cover to mass is held to the identity."""
+    mass_curve_prior: NonNegativeFloat | tuple[NonNegativeFloat, NonNegativeFloat] = 0.5
+    """How firmly the curve from cover to mass is held to the identity; or its intercept, and its slope."""
     least_site_share: float = Field(0.5, ge=0, le=1)
     """The least part of the fitted error that a whole site is taken to share."""
+    error_margin: float = Field(1.0, ge=1)
+    """A factor on the fitted errors, where too few trips make them too narrow for another."""
     sharpening: float = Field(1.0, gt=0)
     """A factor on a clover model's logits, which keeps faint doubts from adding up to clover."""
     embedded: Path | None = None
     """More quadrats for a biomass model, as embeddings from the same encoder."""
     card: dict[str, Any] = {}
     simulator: Simulator | None = None
+    reader: ReaderTraining = ReaderTraining()
     stages: tuple[Stage, ...] = Field(min_length=1)
 
     @model_validator(mode="after")

@@ -19,11 +19,11 @@ from geopipe_models import augment
 from geopipe_models.loop import best_device, short_floats
 from geopipe_models.network import Embedder, PatchReader
 from geopipe_models.pseudo_labels import with_clover_share
+from geopipe_models.recipe import ReaderTraining, Recipe
 from geopipe_models.workspace import Workspace, digest
 from geopipe_sim.sward import Picture
 
 _HIDDEN = 256
-_STEPS_PER_PICTURE = 2
 _PATCHES_PER_STEP = 512
 _BATCH = 10
 _LEAST_DOUBT = 0.02  # so that hidden clover can be credited to a patch that shows none
@@ -43,14 +43,14 @@ def _example(
     return rgb, augment.warp_labels(shares, view, window_px)[centres, centres]
 
 
-def _fit_head(
-    head: nn.Sequential,
-    embedder: Embedder,
-    swards: Sequence[Picture],
-    window_px: int,
-    seed: int,
-    space: Workspace,
-) -> None:
+def _head(features: int, hidden: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(features, hidden), nn.GELU(), nn.Linear(hidden, len(Sward)))
+
+
+def _patches(
+    embedder: Embedder, swards: Sequence[Picture], window_px: int, seed: int, space: Workspace
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The features and the shares of every patch of one window of each sward."""
     patch_px = embedder.encoder.patch_embed.patch_size[0]
     rng = np.random.default_rng(seed)
     features, shares = [], []
@@ -65,9 +65,14 @@ def _fit_head(
             )
         shares.append(torch.from_numpy(np.stack(own)).flatten(0, 2))
         space.progress("Embedding", start + len(own), len(swards))
-    inputs, targets = torch.cat(features), torch.cat(shares)
+    return torch.cat(features), torch.cat(shares)
+
+
+def _fitted_head(
+    inputs: torch.Tensor, targets: torch.Tensor, steps: int
+) -> dict[str, torch.Tensor]:
+    head = _head(inputs.shape[1], _HIDDEN)
     sd, mean = torch.std_mean(inputs[::7].float(), dim=0)
-    steps = max(_STEPS_PER_PICTURE * len(swards), 500)
     optimiser = torch.optim.AdamW(head.parameters(), 4e-3, weight_decay=0.2)
     decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, steps)
     for _ in range(steps):
@@ -80,34 +85,53 @@ def _fit_head(
     with torch.no_grad():  # the first layer takes over the standardising
         weight.div_(sd)
         bias.sub_(weight @ mean)
+    return head.state_dict()
+
+
+def _side_by_side(heads: list[dict[str, torch.Tensor]]) -> dict[str, Array]:
+    """One wide head that gives the mean of their logits."""
+    each = {name: [head[name].numpy() for head in heads] for name in heads[0]}
+    return {
+        "0.weight": np.vstack(each["0.weight"]),
+        "0.bias": np.hstack(each["0.bias"]),
+        "2.weight": np.hstack(each["2.weight"]) / len(heads),
+        "2.bias": np.mean(each["2.bias"], axis=0),
+    }
 
 
 def train_reader(
     settings: SecondReader,
+    training: ReaderTraining,
     swards: Sequence[Picture],
-    sharpening: float,
-    seed: int,
-    pretrained: bool,
+    recipe: Recipe,
     space: Workspace,
 ) -> PatchReader:
-    torch.manual_seed(seed)
-    embedder = Embedder(settings.encoder, (settings.window_px,) * 2, pretrained).to(best_device())
-    head = nn.Sequential(
-        nn.Linear(embedder.encoder.num_features, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, len(Sward))
+    torch.manual_seed(recipe.seed)
+    swards = swards[: training.pictures]
+    embedder = Embedder(settings.encoder, (settings.window_px,) * 2, recipe.pretrained).to(
+        best_device()
     )
 
     def fitted() -> dict[str, Array]:
-        _fit_head(head, embedder, swards, settings.window_px, seed, space)
-        return {name: value.numpy() for name, value in head.state_dict().items()}
+        patches = _patches(embedder, swards, settings.window_px, recipe.seed, space)
+        return _side_by_side(
+            [_fitted_head(*patches, training.steps) for _ in range(training.heads)]
+        )
 
     key = digest(
-        settings.encoder, settings.window_px, pretrained, seed, *(each.rgb for each in swards)
+        settings.encoder,
+        settings.window_px,
+        training,
+        recipe.pretrained,
+        recipe.seed,
+        *(each.rgb for each in swards),
     )
     weights = space.remember("readers", key, fitted)
+    head = _head(embedder.encoder.num_features, _HIDDEN * training.heads)
     head.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
     with torch.no_grad():
         for parameter in head[-1].parameters():
-            parameter.mul_(sharpening)
+            parameter.mul_(recipe.sharpening)
     return PatchReader(embedder, head).eval()
 
 

@@ -188,7 +188,7 @@ class Training:
             numbers += [number] * len(held)
         scores, table = score(predictions, scoring.radius_m)
         table = (
-            with_held_out_sd(table.assign(fold=numbers))
+            with_held_out_sd(table.assign(fold=numbers), self.recipe.error_margin)
             if "group" in table
             else table.assign(fold=numbers)
         )
@@ -200,7 +200,11 @@ class Training:
             self.cross_validate(self.recipe.folds, Scoring()) if self.recipe.folds else None
         )
         card = self._train(folder, without=())
-        found = fit_errors(validation[1], self.recipe.least_site_share) if validation else {}
+        found = (
+            fit_errors(validation[1], self.recipe.least_site_share, self.recipe.error_margin)
+            if validation
+            else {}
+        )
         known = {"errors": card.errors | found, "seen": with_pictures(card.seen, self.labelled)}
         write_card(card.model_copy(update=known), folder)
         return validation
