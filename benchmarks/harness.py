@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -112,7 +113,7 @@ def repeated(name, measure, side_px, profile=TILED, degrees=False):
 
 
 def table(header, rows):
-    for row in (header, ["---"] * len(header), *rows):
+    for row in chain([header, ["---"] * len(header)], rows):
         print(
             "| "
             + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row)

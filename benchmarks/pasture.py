@@ -4,6 +4,7 @@
 shipped weights.
 """
 
+import re
 import sys
 from functools import cache
 
@@ -148,8 +149,10 @@ def pasted():
         )
 
 
-def mapped(folder, gsd_mm, measure):
-    return geopipe.map(folder, fresh("scenes"), measure=measure, gsd_mm=gsd_mm)
+def scene_row(name, folder, gsd_mm, chosen):
+    paths = [path for path in sorted(folder.iterdir()) if re.search(chosen, path.name)]
+    share = geopipe.map(paths, fresh("scenes"), measure="clover", gsd_mm=gsd_mm)["clover_fraction"]
+    return name, len(share), int(share.count()), 100 * float(share.median())
 
 
 def scenes():
@@ -159,25 +162,18 @@ def scenes():
         ("bare soil", DATA / "soil", 2.8, ""),
     ]
     sets += [
-        (f"pasture x {factor:g}", DATA / "pasture/train", (0.35 * factor, 0.3 * factor), "")
-        for factor in (1, 0.1, 0.2, 5, 10)
-    ]
-    sets += [("aerial grass x 0.2", DATA / "air/docks/test/images", AIR_MM / 5, "")]
-    rows = []
-    for name, folder, gsd_mm, unseen in sets:
-        photos = mapped(folder, gsd_mm, "clover,docks")
-        photos = photos[photos["image"].str.contains(unseen)]
-        share = photos["clover_fraction"]
-        rows.append(
-            (
-                name,
-                len(photos),
-                int(share.count()),
-                100 * float(share.median()),
-                int(photos["docks"].sum()),
-            )
+        (
+            f"pasture x {factor:g}",
+            DATA / "pasture/train",
+            (0.35 * factor, 0.3 * factor),
+            r"[01]\.jpg",
         )
-    table(("Photos", "Count", "Given a clover share", "Its median", "Docks found"), rows)
+        for factor in (0.1, 0.2, 5, 10)
+    ]
+    table(
+        ("Photos", "Count", "Given a clover share", "Its median"),
+        (scene_row(*each) for each in sets),
+    )
 
 
 def meadow_auc(**options):

@@ -11,10 +11,12 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from lxml import etree
+from PIL import Image
 from pypdf import PdfReader
 
 import geopipe
 from builders import (
+    DATA,
     NORTH,
     SUMMER,
     WEST,
@@ -23,11 +25,13 @@ from builders import (
     half_green,
     make_survey,
     rate_at,
+    real_data,
     refusal,
     run,
     summary_of,
     write_areas,
     write_ortho,
+    write_photo,
 )
 from geopipe.export.names import file_stems, labels
 from geopipe.prescription.attributes import recognise
@@ -317,3 +321,23 @@ def test_a_limit_typed_into_the_boundary_after_mapping_counts(tmp_path, out, nam
     assert geopipe.prescribe(out, **RELATIVE)["n_kg_ha"].tolist() == [20]
     write_areas(boundary, [box(0, 0, 9, 5)], name=["Hill"])
     assert "smaller" in refusal(geopipe.prescribe, out, **RELATIVE)
+
+
+@real_data
+def test_real_paddocks_without_clover_get_their_nitrogen_beside_ones_rich_in_it(tmp_path, out):
+    quadrats = pd.read_csv(DATA / "pasture" / "quadrats.csv").query("Species != 'Lucerne'")
+    share = quadrats["Dry_Clover_g"] / quadrats["GDM_g"]
+    for east_m, chosen in ((0, share < 0.05), (60, share > 0.75)):
+        for index, name in enumerate(quadrats["image"][chosen].sample(6, random_state=0)):
+            rgb = np.asarray(Image.open(DATA / "pasture" / "train" / name))
+            write_photo(
+                tmp_path / "run" / name, rgb, (east_m + 5 + 10 * index, 10 + 40 * (index % 2))
+            )
+    boundary = write_areas(tmp_path / "b.gpkg", farm(2), name=["poor", "rich"])
+    geopipe.map(tmp_path / "run", out, measure="clover", gsd_mm=(0.35, 0.3), boundary=boundary)
+    geopipe.prescribe(out, **SUMMER)
+    poor, rich = (
+        own["total_n_kg"] / own["uniform_n_kg"]
+        for own in summary_of(out)["prescription"]["paddocks"].values()
+    )
+    assert poor >= 0.95 and rich <= 0.1
