@@ -21,6 +21,10 @@ from geopipe.survey.survey import Survey
 _LEADS = ("clover_fraction", "plants_m2", "dm_total_kg_ha", "docks_m2", "ndvi", "canopy_cover")
 
 
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+
+
 @dataclass(frozen=True)
 class Units:
     is_us: bool
@@ -37,7 +41,7 @@ class Units:
         return f"{value:,.{0 if value >= 10 else 1}f} {unit}"
 
     def n_mass(self, kg: float) -> str:
-        return f"{kg / KG_PER_LB:,.0f} lb N" if self.is_us else f"{kg:,.0f} kg N"
+        return f"{_amount(kg / KG_PER_LB)} lb N" if self.is_us else f"{_amount(kg)} kg N"
 
     def n_rate(self, kg_ha: float) -> str:
         return (
@@ -107,7 +111,7 @@ def order_lines(prescription: Prescription, units: Units) -> list[str]:
     record, product = prescription.record, prescription.product
     unit = product.rate_unit(units.is_us)
     total, saved = (
-        f"{abs(product.amount(record[name], unit)):,.0f} {amount_unit(unit)}"
+        f"{_amount(abs(product.amount(record[name], unit)))} {amount_unit(unit)}"
         for name in ("total_n_kg", "saving_n_kg")
     )
     share = abs(record["saving_n_kg"]) / record["uniform_n_kg"] if record["uniform_n_kg"] else 0
@@ -154,7 +158,7 @@ def zone_table(prescription: Prescription, units: Units) -> list[list[str]]:
         rows.append(
             [
                 *cells,
-                f"{product.amount(rate * area_ha, unit):,.0f}",
+                _amount(product.amount(rate * area_ha, unit)),
                 f"{basis}, {reason}" if basis == NO_ESTIMATE != reason else reason,
             ]
         )
