@@ -111,7 +111,7 @@ def test_cuts_correct_swards_of_one_look_more_than_those_of_another(tmp_path, ou
     # The look whose reading lies between the other two is the heavy one, so no line can fit.
     look = np.arange(12) // 4
     is_heavy = look == raw["dm_total_kg_ha"].groupby(look).mean().argsort().iloc[1]
-    true = raw["dm_total_kg_ha"] + 900 * is_heavy
+    true = raw["dm_total_kg_ha"] + 40 + 900 * is_heavy
     is_cut = np.arange(12) % 4 > 0
     pd.DataFrame({"image": raw["image"], "dm_total_kg_ha": true})[is_cut].to_csv(tmp_path / "s.csv")
     cells = geopipe.calibrate(out, tmp_path / "s.csv", cutting_height_cm=0)

@@ -84,10 +84,14 @@ def test_the_network_is_chosen_to_suit_the_imagery(tmp_path, swards, from_the_ai
 
 
 def test_a_pictures_edge_is_not_clover(tmp_path, out):
-    Image.fromarray(sward(1, 0, (96, 96)).rgb).save(tmp_path / "a.png")
-    assert (
-        geopipe.map(tmp_path / "a.png", out, measure="clover", gsd_mm=1)["clover_cover"][0] < 0.02
-    )
+    """Grass reads the same cut into pieces smaller than the transformer's window."""
+    for seed in range(3):
+        rgb = sward(seed, 0, (202, 202)).rgb
+        for name, part in (("whole", rgb), ("piece", rgb[:101, :101]), ("strip", rgb[101:])):
+            Image.fromarray(part).save(tmp_path / f"{name}{seed}.png")
+    photos = geopipe.map(list(tmp_path.glob("*.png")), out, measure="clover", gsd_mm=1)
+    covers = photos.groupby(photos["image"].str[:5])["clover_cover"].mean()
+    assert covers.max() < covers["whole"] + 0.02
 
 
 def test_close_photos_narrow_the_map_from_the_air(tmp_path, from_the_air):

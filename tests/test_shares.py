@@ -63,7 +63,7 @@ def test_a_calibrated_share_is_surest_near_zero(tmp_path, out):
     make_survey(out, [box(0, 0, 120, 40)], lambda x, y: x / 240, sd=0.02, extra={"errors": errors})
     east_m = np.linspace(12.5, 112.5, 11)
     longitude, latitude = to_degrees(east_m, np.full(11, 12.5))
-    true = from_angle(to_angle(east_m / 240) + np.resize([0.1, -0.1], 11))
+    true = from_angle(to_angle(east_m / 240) + np.resize([0.21, 0.01], 11))
     pd.DataFrame({"lat": latitude, "lon": longitude, "clover_fraction": true}).to_csv(
         tmp_path / "s.csv"
     )

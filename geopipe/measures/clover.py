@@ -9,7 +9,7 @@ import pandas as pd
 from geopipe.core.classes import CROP, OTHER, Sward
 from geopipe.core.shares import RIGHT_ANGLE, from_angle, to_angle
 from geopipe.core.types import Array
-from geopipe.imagery.pixels import Pixels
+from geopipe.imagery.pixels import FILL_RGB, Pixels
 from geopipe.inference.blocks import Tiling
 from geopipe.inference.engine import load_engine
 from geopipe.measures import withholding
@@ -103,15 +103,15 @@ class Clover(ModelMeasure):
             )
             part = pixels.part(*window)
             if part.valid.mean() > _LEAST_WINDOW_SEEN and min(part.valid.shape) > side_px / 4:
-                missing = [(0, side_px - side) for side in part.valid.shape]
-                rgb, seen = (
-                    np.pad(part.colour, [*missing, (0, 0)], "symmetric"),
-                    part.valid.astype(np.float32),
-                )
+                # Never mirrored: to the transformer, grass in a kaleidoscope is clover.
+                rim = (0, side_px - part.valid.shape[0], 0, side_px - part.valid.shape[1])
+                rgb = cv2.copyMakeBorder(part.colour, *rim, cv2.BORDER_CONSTANT, value=FILL_RGB)
+                seen = part.valid.astype(np.float32)
                 found.append(
                     _clover_and_green(shares[:, *at_stride(window, stride)], seen)
                     + _clover_and_green(
-                        load_engine(second, self.device)(rgb), np.pad(seen, missing, "symmetric")
+                        load_engine(second, self.device)(rgb),
+                        cv2.copyMakeBorder(seen, *rim, cv2.BORDER_CONSTANT),
                     )
                 )
         means = np.sum(found, axis=0) / max(len(found) - 1, 1) * pixels.valid.mean()
