@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from geopipe.core.errors import OutputFolderError
-from geopipe.core.manifest import MANIFEST, STATE, SUPERSEDED
+from geopipe.core.manifest import MANIFEST, STATE, SUPERSEDED, files_in
 
 JOURNAL = f"{STATE}/journal.json"
 _PAUSES_S = (0.05, 0.2, 0.5)
@@ -74,10 +74,10 @@ def _move_all(names: list[str], source: Path, target: Path) -> Path | None:
 
 def _undo(folder: Path, swap: Swap, moved_in: list[str]) -> None:
     staging, outgoing = scratch_folders(folder, swap.token)
-    old = [path.relative_to(outgoing).as_posix() for path in outgoing.rglob("*") if path.is_file()]
+    old = files_in(outgoing)
     held = _move_all(moved_in, folder, staging)
     if not held:
-        _write_json(folder / JOURNAL, asdict(replace(swap, old=sorted({*swap.old, *old}))))
+        begin(folder, replace(swap, old=sorted({*swap.old, *old})))
         held = _move_all(old, outgoing, folder)
     if held:
         raise OutputFolderError(

@@ -1,7 +1,6 @@
 """Users' names, made fit for files and XML."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 from anyascii import anyascii
@@ -39,7 +38,7 @@ def file_stems(names: Sequence[str]) -> list[str]:
 def labels(names: Sequence[str], most: int) -> list[str]:
     """For a terminal's screen. If shortening makes two alike, all get their files' numbers."""
     short = [_shortened(xml_text(name), most, "~") for name in names]
-    if max(Counter(short).values(), default=1) == 1:
+    if len(set(short)) == len(short):
         return short
     return [
         f"{number} {_shortened(name, most - len(number) - 1, '~')}"

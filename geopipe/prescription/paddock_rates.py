@@ -24,6 +24,7 @@ from geopipe.prescription.zoning import Machine, Zones, long_side_heading_deg, m
 class Zoned:
     paddock: Paddock
     rule: Rule
+    cells: gpd.GeoDataFrame
     zones: Zones
     limits: Limits
     """The paddock's, or with a fixed total and no maximum rate, the rule's own highest."""
@@ -106,4 +107,4 @@ def zone_paddock(
             zones.rates, shapely.area(zones.shapes), level, min(shares) < 1 < max(shares)
         )
         zones = replace(zones, rates=kept)
-    return Zoned(paddock, rule, zones, limits)
+    return Zoned(paddock, rule, cells, zones, limits)

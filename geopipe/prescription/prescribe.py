@@ -81,9 +81,7 @@ def _warnings(paddocks: list[Paddock], fields: gpd.GeoDataFrame) -> list[str]:
 
 
 def _inspect_ha(zones: gpd.GeoDataFrame, zoned: list[Zoned], cells: gpd.GeoDataFrame) -> Array:
-    flags = pd.concat(
-        [each.rule.needs_inspection(cells[cells["field"] == each.paddock.name]) for each in zoned]
-    )
+    flags = pd.concat([each.rule.needs_inspection(each.cells) for each in zoned])
     flagged = cells.geometry[flags.index[flags]].to_numpy()
     sums = overlap_sums(zones.geometry.to_numpy(), flagged, np.ones((len(flagged), 1)))
     return np.asarray(sums[:, 0] / M2_PER_HA)

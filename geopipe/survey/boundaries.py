@@ -22,7 +22,7 @@ from geopipe.core.vectors import mended, read_features
 _NAME_COLUMNS = ("name", "id", "marknr", "localid", "label", "number", "no")
 _OWN_LAYERS = {"field": ("fields", "boundaries", "boundary", "paddocks"), "plot": ("plots",)}
 _GUIDANCE = re.compile(
-    r"headlands?|sections?|coverage|(ab|curve|guidance|contour)_?(line|curve)s?|recordedpaths?|tramlines?|trams?|swaths?|applied|asapplied|flags"
+    r"headlands?|sections?|coverage|(ab|curve|guidance|contour)(line|curve)s?|recordedpaths?|tramlines?|trams?|swaths?|applied|asapplied|flags"
 )
 _OBSTACLE = re.compile(
     r"(obstacle|exclusion|excluded|hole|island|pond|innerboundar(y|ie)|nospread|nospray)s?"
