@@ -319,6 +319,9 @@ def test_a_limit_typed_into_the_boundary_after_mapping_counts(tmp_path, out, nam
     boundary.unlink()
     write_areas(boundary, [box(0, 0, 9, 9)], name=["Hill"], max_rate=[20])
     assert geopipe.prescribe(out, **RELATIVE)["n_kg_ha"].tolist() == [20]
+    assert geopipe.reexport(out)["n_kg_ha"].tolist() == [20]
+    write_areas(boundary, [box(0, 0, 9, 9)], name=["Hill"], max_rate=[12])
+    assert "another max_rate" in refusal(geopipe.reexport, out)
     write_areas(boundary, [box(0, 0, 9, 5)], name=["Hill"])
     assert "smaller" in refusal(geopipe.prescribe, out, **RELATIVE)
 

@@ -164,6 +164,21 @@ def test_a_walked_boundary(tmp_path, walk):
     }
 
 
+def test_an_obstacle_is_no_field_wherever_it_lies_but_a_paddock_may_be_called_pond(tmp_path):
+    shapes = {
+        "Hill": box(0, 0, 90, 90),
+        "Island": box(80, 0, 100, 10),
+        "Obstacle 2": box(0, 200, 10, 210),
+        "Pond": box(0, 90, 90, 150),
+    }
+    path = write_areas(tmp_path / "b.gpkg", list(shapes.values()), name=list(shapes))
+    fields = read_areas(path, CRS(UTM), "field")
+    assert dict(zip(fields["field"], fields.area.round(), strict=True)) == {
+        "Hill": 8000,
+        "Pond": 5400,
+    }
+
+
 def test_half_a_walk_is_no_field_and_overlapping_parts_are_one(tmp_path):
     half = [(0, 0), (45, 0), (47, 1), (45, 1), (47, 0), (90, 0), (90, 90)]
     assert "all the way round" in refusal(

@@ -103,6 +103,12 @@ def _within_polygon_limit(
     return prescription
 
 
+def _current_survey(folder: Path) -> Survey:
+    survey = read_survey(folder)
+    fields = with_current_attributes(mapped_fields(survey), survey.summary.get("boundary"))
+    return replace(survey, fields=fields)
+
+
 def prescribe(folder: SomePath, **options: Any) -> gpd.GeoDataFrame:
     """Turn a survey into zones with rates, and files for the tractor. Returns the zones.
 
@@ -116,9 +122,8 @@ def prescribe(folder: SomePath, **options: Any) -> gpd.GeoDataFrame:
     most = most_polygons(parse_formats(exporting.export))
     read_summary(Path(folder))
     with open_output(Path(folder)) as output:
-        survey = read_survey(output.path)
-        fields = with_current_attributes(mapped_fields(survey), survey.summary.get("boundary"))
-        survey = replace(survey, fields=fields)
+        survey = _current_survey(output.path)
+        fields = mapped_fields(survey)
         stored = (
             exclusion_table("", 0, [], fields.crs)
             if given.clear_exclusions
@@ -135,7 +140,7 @@ def reexport(folder: SomePath, **options: Any) -> gpd.GeoDataFrame:
     """Write the tractor's files again from `prescription.gpkg`, with any edits. Returns the zones."""
     read_summary(Path(folder))
     with open_output(Path(folder)) as output:
-        survey = read_survey(output.path)
+        survey = _current_survey(output.path)
         if "prescription" not in survey.summary:
             raise GeopipeError(f"{folder} holds no prescription. Run `geopipe prescribe` first.")
         fields = mapped_fields(survey)

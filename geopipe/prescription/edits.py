@@ -13,6 +13,7 @@ from geopipe.core.geometry import only_polygons, polygon_parts
 from geopipe.core.notes import note
 from geopipe.core.units import M2_PER_HA
 from geopipe.core.vectors import mended
+from geopipe.prescription.attributes import Attributes, recognise
 from geopipe.prescription.exclusions import described, excluded_zones, grounds
 from geopipe.prescription.products import Product
 from geopipe.prescription.reasons import EDITED, EXCLUDED, SKIPPED
@@ -101,6 +102,22 @@ def _check_limits(name: str, rates: list[float], record: dict[str, Any]) -> None
         )
 
 
+def _check_attributes(fields: gpd.GeoDataFrame, record: dict[str, Any]) -> None:
+    """The zones were made for the skips, rules and limits that the boundary held then."""
+    meanings = recognise(fields.columns)
+    for row in fields.to_dict("records"):
+        name = row["field"]
+        if name not in record["paddocks"]:
+            raise GeopipeError(
+                f"Field {name} is not in this prescription. Run `geopipe prescribe` again."
+            )
+        now = {key: str(value) for key, value in Attributes(name, row, meanings).given.items()}
+        if changed := now.items() ^ record["paddocks"][name].get("attributes", now).items():
+            raise GeopipeError(
+                f"Field {name} has another {min(changed)[0]} in the boundary than it was prescribed with. Run `geopipe prescribe` again; edited zones are kept in superseded/."
+            )
+
+
 def _field_zones(
     name: str, ground: shapely.Geometry, zones: gpd.GeoDataFrame, record: dict[str, Any]
 ) -> list[dict[str, Any]]:
@@ -127,6 +144,7 @@ def adopt_edits(
     record: dict[str, Any],
 ) -> Prescription:
     """Zones are clipped to their fields. Exclusions and skipped paddocks get nothing, whatever was typed."""
+    _check_attributes(fields, record)
     zones = zones[zones.geometry.notna()].to_crs(fields.crs).sort_index()
     rates = _edited_rates(zones, record)
     was_spared = zones["basis"].isin([EXCLUDED, SKIPPED])
@@ -145,10 +163,6 @@ def adopt_edits(
     all_excluded = shapely.union_all(list(excluded.values()))
     rows, overruled_m2 = [], 0.0
     for name, ground in zip(fields["field"], fields.geometry, strict=True):
-        if name not in record["paddocks"]:
-            raise GeopipeError(
-                f"Field {name} is not in this prescription. Run `geopipe prescribe` again."
-            )
         own = zones.iloc[np.sort(zones.sindex.query(ground, predicate="intersects"))]
         if record["paddocks"][name]["rule"] is None:
             spared = ground

@@ -24,12 +24,13 @@ _OWN_LAYERS = {"field": ("fields", "boundaries", "boundary", "paddocks"), "plot"
 _GUIDANCE = re.compile(
     r"headlands?|sections?|coverage|(ab|curve|guidance|contour)(line|curve)s?|recordedpaths?|tramlines?|trams?|swaths?|applied|asapplied|flags"
 )
-_OBSTACLE = re.compile(
-    r"(obstacle|exclusion|excluded|hole|island|pond|innerboundar(y|ie)|nospread|nospray)s?"
-)
+_NEVER_A_FIELD = re.compile(r"(obstacle|exclusion|excluded|innerboundar(y|ie)|nospread|nospray)s?")
+# Paddocks have these names too.
+_OBSTACLE = re.compile(rf"{_NEVER_A_FIELD.pattern}|(hole|island|pond)s?")
 _LARGEST_GAP_SHARE = 0.1  # of a walked line's length
 _INSIDE_SHARE = 0.9
 _LARGEST_HOLE_SHARE = 0.25
+_STRADDLING_SHARE = 0.1
 
 
 def _given_names(frame: gpd.GeoDataFrame, kind: str) -> "pd.Series[str]":
@@ -111,6 +112,18 @@ def _hosts(areas: gpd.GeoSeries) -> "pd.Series[int]":
     return pd.Series(areas.index[pairs["outer"]], areas.index[pairs["inner"]])
 
 
+def _is_named_obstacle(shapes: gpd.GeoDataFrame) -> "pd.Series[bool]":
+    """A shape called Pond is a paddock, unless it lies at least partly in another."""
+    is_alike = _is_like(_OBSTACLE, shapes["name"], shapes["layer"])
+    alike = shapes.geometry[is_alike]
+    shared = alike.intersection(shapes.geometry[~is_alike].union_all()) if len(alike) else alike
+    straddles = (shared.area > _STRADDLING_SHARE * alike.area).reindex(
+        shapes.index, fill_value=False
+    )
+    is_plain = _is_like(_NEVER_A_FIELD, shapes["name"]) | _is_like(_OBSTACLE, shapes["layer"])
+    return straddles | (is_plain & ~is_alike.all())
+
+
 def _without_obstacles(path: Path, shapes: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """Guidance software writes obstacles, headlands and paths as shapes of their own inside the field."""
     hosts = _hosts(shapes.geometry)
@@ -126,17 +139,13 @@ def _without_obstacles(path: Path, shapes: gpd.GeoDataFrame) -> gpd.GeoDataFrame
         _is_like(_GUIDANCE, inner["name"], inner["layer"])
         | (inner["is_line"] & ~shapes["is_line"][hosts].to_numpy())
     )
-    _tell(path, inner["name"][is_hole], "cut out of their field as obstacles")
+    holes = shapes[_is_named_obstacle(shapes) | shapes.index.isin(inner.index[is_hole])]
+    _tell(path, holes["name"], "taken as obstacles, and cut out of any field")
     _tell(path, inner["name"][is_guide], "left out as headlands or paths")
-    fields, holes = (
-        shapes.drop(inner.index[is_hole | is_guide]),
-        inner.geometry[is_hole].union_all(),
-    )
-    return (
-        fields.set_geometry(fields.difference(holes).map(only_polygons))
-        if is_hole.any()
-        else fields
-    )
+    fields = shapes.drop(holes.index.union(inner.index[is_guide]))
+    if holes.empty:
+        return fields
+    return fields.set_geometry(fields.difference(holes.union_all()).map(only_polygons))
 
 
 def read_areas(path: Path, crs: CRS, kind: str) -> gpd.GeoDataFrame:
