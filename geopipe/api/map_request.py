@@ -145,8 +145,8 @@ def _mosaics(
                 note(f"{ortho.name} is not fit for {measure.name}, and was not used for it.")
         if fine and crs:
             extra = [*rest, *filter(None, [canopy])] if measure.name == "biomass" else []
-            reader = measure.suited_to(max(ortho.gsd_m for ortho in fine))
-            pairs.append((reader, Mosaic.of(fine, crs, extra)))
+            mosaic, gsd_m = Mosaic.of(fine, crs, extra), max(ortho.gsd_m for ortho in fine)
+            pairs.append((measure.suited_to(gsd_m, mosaic.extent.area, is_photo=False), mosaic))
     if coarse and crs:
         mosaic = Mosaic.of(coarse, crs)
         pairs.append((Appearance(mosaic.has_colour, index_names(mosaic)), mosaic))

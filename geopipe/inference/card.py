@@ -28,12 +28,24 @@ class Architecture(Settings):
 
 
 class SecondReader(Settings):
-    """A transformer that reads windows spread over a photo, and gives its own clover share."""
+    """A transformer that reads windows spread over each block, and gives its own clover share."""
 
     encoder: str
+    layers: PositiveInt | None = None
+    """How many of the encoder's it keeps."""
     window_px: int = Field(224, ge=28)
+    enlarged_px: int | None = Field(None, ge=28)
+    block_px: int = Field(1536, ge=256, le=2048)
+    """By default, one set of windows spreads over a whole cart photo."""
     most_windows: int = Field(12, ge=1)
+    """In each block."""
+    least_windows: int = Field(0, ge=0)
+    """In a whole photo or mosaic, as far as they fit. A small one has few blocks to average over."""
     weight: float = Field(0.5, ge=0, le=1)
+
+    @property
+    def input_px(self) -> int:
+        return self.enlarged_px or self.window_px
 
 
 class ErrorModel(Settings):

@@ -48,7 +48,7 @@ class Model:
         """Its second reader, as a model of one window."""
         if self.card.second_reader is None:
             return None
-        size_px = (self.card.second_reader.window_px,) * 2
+        size_px = (self.card.second_reader.input_px,) * 2
         card = self.card.model_copy(update={"fixed_size_px": size_px, "second_reader": None})
         return Model(card, self.weights.with_name(SECOND_FILE), f"{self.sha256}-second")
 

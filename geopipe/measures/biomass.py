@@ -83,10 +83,10 @@ class Biomass(ModelMeasure):
     def tiling(self, native_pixel_m: float, sampled: bool) -> Tiling:
         return quadrat_tiling(self.model.card)
 
-    def suited_to(self, gsd_m: float, photo_m2: float | None = None) -> "Biomass":
+    def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> "Biomass":
         """A camera's NDVI is not on the scale of training, so it only goes with a height that was given."""
-        lookout = self.lookout.suited_to(gsd_m, QUADRAT_M[0] * QUADRAT_M[1])
-        return replace(self, lookout=lookout.first_reader(), takes_ndvi_alone=photo_m2 is not None)
+        lookout = self.lookout.suited_to(gsd_m, QUADRAT_M[0] * QUADRAT_M[1], is_photo=True)
+        return replace(self, lookout=lookout.first_reader(), takes_ndvi_alone=is_photo)
 
     def _scene(self, picture: Array) -> str | None:
         """Why the lookout would withhold the quadrat, if it would."""

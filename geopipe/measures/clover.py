@@ -11,6 +11,7 @@ from geopipe.core.shares import RIGHT_ANGLE, from_angle, to_angle
 from geopipe.core.types import Array
 from geopipe.imagery.pixels import FILL_RGB, Pixels
 from geopipe.inference.blocks import Tiling
+from geopipe.inference.card import SecondReader
 from geopipe.inference.engine import load_engine
 from geopipe.measures import withholding
 from geopipe.measures.measure import (
@@ -24,7 +25,7 @@ from geopipe.measures.measure import (
     where_seen,
     winners,
 )
-from geopipe.measures.windows import spread_windows
+from geopipe.measures.windows import enlarged, spread_windows
 
 _GREEN = ("clover", "grass", "weed")
 _PAIRED = ("first_clover", "first_green", "second_clover", "second_green")
@@ -40,7 +41,6 @@ _GREY_SATURATION = 64  # of 255
 _LEAST_WINDOW_SEEN = 0.6
 _LARGEST_CLOSE_PHOTO_M2 = 6.0  # the second reader would take seconds for each larger one
 _NEARLY = 0.995  # a GSD from georeferencing is never quite round
-_TWO_READER_BLOCK_PX = 1536  # so that one set of windows spreads over a whole cart photo
 
 
 def _clover_and_green(shares: Array, seen: Array) -> list[float]:
@@ -71,20 +71,30 @@ class Clover(ModelMeasure):
 
     @property
     def identity(self) -> object:
-        return super().identity, self.sums, self.checker and self.checker.identity
+        checker = self.checker and self.checker.identity
+        return super().identity, self.sums, self.model.card.second_reader, checker
 
-    def suited_to(self, gsd_m: float, photo_m2: float | None = None) -> "Clover":
-        return self
+    def _with_reader(self, reader: SecondReader | None) -> "Clover":
+        card = self.model.card.model_copy(update={"second_reader": reader})
+        return Clover(replace(self.model, card=card), self.device, self.withholds, self.checker)
+
+    def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> "Clover":
+        card = self.model.card
+        if (reader := card.second_reader) is None:
+            return self
+        blocks = max(area_m2 / (reader.block_px * card.gsd_m) ** 2, 1)
+        most = max(reader.most_windows, round(reader.least_windows / blocks))
+        return self._with_reader(reader.model_copy(update={"most_windows": most}))
 
     def first_reader(self) -> "Clover":
         """Without the slow second one, which only refines the share."""
-        card = self.model.card.model_copy(update={"second_reader": None})
-        return Clover(replace(self.model, card=card), self.device, self.withholds, self.checker)
+        return self._with_reader(None)
 
     def tiling(self, native_pixel_m: float, sampled: bool) -> Tiling:
-        tiling = super().tiling(native_pixel_m, sampled)
-        is_read_twice = self.model.card.second_reader and not sampled
-        return replace(tiling, block_px=(_TWO_READER_BLOCK_PX,) * 2) if is_read_twice else tiling
+        tiling, reader = super().tiling(native_pixel_m, sampled), self.model.card.second_reader
+        return (
+            replace(tiling, block_px=(reader.block_px,) * 2) if reader and not sampled else tiling
+        )
 
     def _paired(self, pixels: Pixels, shares: Array, stride: int) -> list[Array]:
         """The transformer is too slow for every pixel, so it samples, and the first reader fills in."""
@@ -110,7 +120,7 @@ class Clover(ModelMeasure):
                 found.append(
                     _clover_and_green(shares[:, *at_stride(window, stride)], seen)
                     + _clover_and_green(
-                        load_engine(second, self.device)(rgb),
+                        load_engine(second, self.device)(enlarged(rgb, settings.input_px)),
                         cv2.copyMakeBorder(seen, *rim, cv2.BORDER_CONSTANT),
                     )
                 )
@@ -208,9 +218,9 @@ class ShippedClover(Clover):
     def coarsest_m(self) -> float:
         return self.air.coarsest_m
 
-    def suited_to(self, gsd_m: float, photo_m2: float | None = None) -> Clover:
+    def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> Clover:
         if gsd_m > _NEARLY * self.air.model.card.gsd_range_m[0]:
-            return self.air
-        if photo_m2 is None:
+            return self.air.suited_to(gsd_m, area_m2, is_photo)
+        if not is_photo:
             return Clover(self.model, self.device)
-        return self.close if photo_m2 <= _LARGEST_CLOSE_PHOTO_M2 else self.close.first_reader()
+        return self.close if area_m2 <= _LARGEST_CLOSE_PHOTO_M2 else self.close.first_reader()

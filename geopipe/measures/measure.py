@@ -77,8 +77,8 @@ class Measure(ABC):
         """Whether the column's error is that of `core.shares`."""
         return False
 
-    def suited_to(self, gsd_m: float, photo_m2: float | None = None) -> "Measure":
-        """The form of it that reads a mosaic of that GSD, or a photo of that GSD and area."""
+    def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> "Measure":
+        """The form of it that reads a mosaic or a photo of that GSD and area."""
         return self
 
     @property
@@ -99,7 +99,7 @@ class ModelMeasure(Measure):
     def coarsest_m(self) -> float:
         return self.model.card.gsd_range_m[1]
 
-    def suited_to(self, gsd_m: float, photo_m2: float | None = None) -> "ModelMeasure":
+    def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> "ModelMeasure":
         return self
 
     @property

@@ -3,7 +3,10 @@
 import math
 from itertools import product
 
+import cv2
 import numpy as np
+
+from geopipe.core.types import Array
 
 _SLACK = 0.15  # of a window; a strip this narrow is not worth another row of them
 
@@ -22,3 +25,7 @@ def spread_windows(
         starts = starts.round().clip(0, max(length - side_px, 0)).astype(int)
         spans.append([slice(start, min(start + side_px, length)) for start in starts.tolist()])
     return list(product(*spans))
+
+
+def enlarged(window: Array, side_px: int) -> Array:
+    return cv2.resize(window, (side_px, side_px), interpolation=cv2.INTER_CUBIC)

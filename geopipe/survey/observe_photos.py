@@ -35,7 +35,7 @@ def reader_of(photo: Photo, measure: Measure) -> Measure:
     """The form of the measure that reads this photo."""
     if photo.gsd_m is None or photo.size_m is None:
         return measure
-    return measure.suited_to(photo.gsd_m, photo.size_m[0] * photo.size_m[1])
+    return measure.suited_to(photo.gsd_m, photo.size_m[0] * photo.size_m[1], is_photo=True)
 
 
 def photo_size_px(photo: Photo, measure: Measure) -> tuple[int, int]:

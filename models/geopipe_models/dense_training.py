@@ -22,7 +22,12 @@ from geopipe_models.lessons.swards import SwardLesson
 from geopipe_models.loop import fit
 from geopipe_models.network import DenseNetwork, PatchReader
 from geopipe_models.recipe import ReaderTraining, Recipe, Stage, load_recipe
-from geopipe_models.second_reader import reader_shares, train_reader
+from geopipe_models.second_reader import (
+    drawn_windows,
+    reader_shares,
+    simulated_windows,
+    train_reader,
+)
 from geopipe_models.simulated import Simulation
 from geopipe_models.workspace import Workspace, digest
 
@@ -48,6 +53,10 @@ class DenseTrainer:
             raise GeopipeError(
                 "A second reader learns from simulated swards. Add a [simulator] table."
             )
+        if card.second_reader and card.second_reader.enlarged_px and not recipe.stages[-1].labeller:
+            raise GeopipeError(
+                "A second reader that enlarges its windows needs a labeller in the last stage."
+            )
         self._recipe, self._parent, self._space = recipe, parent, space
         self._architecture = card.architecture
         stride = 2 ** (card.architecture.depth - len(card.architecture.decoder_channels))
@@ -65,9 +74,24 @@ class DenseTrainer:
 
     def _train_reader(self, settings: SecondReader, training: ReaderTraining) -> PatchReader:
         assert self._simulation is not None
-        return train_reader(
-            settings, training, self._simulation.swards(), self._recipe, self._space
+        swards = self._simulation.swards()[: training.pictures]
+        windows = partial(simulated_windows, swards, settings, self._recipe.seed)
+        key = digest(*(sward.rgb for sward in swards))
+        return train_reader(settings, training, windows, key, self._recipe, self._space)
+
+    def _reader_from_photos(
+        self, settings: SecondReader, sources: Sources, label: Label
+    ) -> PatchReader:
+        recipe, last = self._recipe, self._recipe.stages[-1]
+        swards = [pair for pair in zip(last.data, sources, strict=True) if pair[0].shows != "crop"]
+        data, examples = zip(*swards, strict=True)
+        stage = last.model_copy(
+            update={"crop_px": settings.window_px, "strange_per_step": 0, "data": data}
         )
+        draws, real = self._lesson.draws(stage, examples, label)
+        windows = partial(drawn_windows, draws, settings, recipe.seed)
+        key = digest(stage.model_dump(mode="json", exclude={"labeller"}), recipe.simulator, real)
+        return train_reader(settings, recipe.reader, windows, key, recipe, self._space)
 
     def _load_labeller(self, path: Path) -> "DenseTrainer":
         recipe = load_recipe(path)
@@ -165,7 +189,7 @@ class DenseTrainer:
 
     def train(self, examples: Sequence[Sources], folder: Path) -> Card:
         """`examples` is by stage, then by source. Writes the weights, and returns their card."""
-        network, draws, _ = self._fit(examples)
+        network, draws, key = self._fit(examples)
         network.sharpen(self._recipe.sharpening)
         batches = [
             draw(np.random.default_rng([self._recipe.seed, index, 1]))
@@ -176,6 +200,12 @@ class DenseTrainer:
         write_weights(network, self.card, folder)
         write_ranges(folder, self.card, list((pictures.permute(0, 2, 3, 1) * 255).round().numpy()))
         if reader := self.card.second_reader:
-            write_second_reader(self._reader(reader, self._recipe.reader), reader.window_px, folder)
+            label = self._label_for(self._recipe.stages[-1], network, key)
+            trained = (
+                self._reader_from_photos(reader, examples[-1], label)
+                if self._recipe.reader_sees_photos
+                else self._reader(reader, self._recipe.reader)
+            )
+            write_second_reader(trained, reader.input_px, folder)
         found = self._lesson.thresholds(network, draws, is_tuned=self._parent is not None)
         return self.card.model_copy(update={"thresholds": self.card.thresholds | found})

@@ -29,12 +29,20 @@ class _Normalising(nn.Module):
 class Embedder(_Normalising):
     """A frozen timm encoder. With `size_px` None, a transformer takes pictures of any size."""
 
-    def __init__(self, encoder: str, size_px: tuple[int, int] | None, pretrained: bool) -> None:
+    def __init__(
+        self,
+        encoder: str,
+        size_px: tuple[int, int] | None,
+        pretrained: bool,
+        layers: int | None = None,
+    ) -> None:
         super().__init__()
         sizing: dict[str, Any] = {"img_size": size_px} if size_px else {"dynamic_img_size": True}
         self.encoder: Any = timm.create_model(
             encoder, pretrained, num_classes=0, **sizing if "vit_" in encoder else {}
         )
+        if layers:
+            del self.encoder.blocks[layers:]
         self.eval()
 
     def forward(self, rgb: torch.Tensor) -> torch.Tensor:

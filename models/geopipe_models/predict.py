@@ -52,7 +52,7 @@ def _predict(
 ) -> Prediction:
     gsd_m = max(degraded_m or 0, float(np.mean(example.pixel_m)))
     photo_m2 = float(np.prod(example.read().shape[:2]) * np.prod(example.pixel_m))
-    measure = measure.suited_to(gsd_m, photo_m2)
+    measure = measure.suited_to(gsd_m, photo_m2, is_photo=True)
     tiling = measure.tiling(0, sampled=False)
     pixels = example.pixels(tiling.pixel_m, degraded_m)
     area_m2 = pixels.valid.size * tiling.pixel_m**2

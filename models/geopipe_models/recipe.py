@@ -97,6 +97,8 @@ class Recipe(Settings):
     card: dict[str, Any] = {}
     simulator: Simulator | None = None
     reader: ReaderTraining = ReaderTraining()
+    reader_sees_photos: bool = False
+    """Whether a second reader learns from the last stage's swards, or only from simulated ones."""
     stages: tuple[Stage, ...] = Field(min_length=1)
 
     @model_validator(mode="after")

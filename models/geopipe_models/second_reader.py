@@ -1,9 +1,11 @@
-"""A clover reader on a frozen transformer. It sees only simulated swards, so all folds share it.
+"""A clover reader on a frozen transformer.
 
-Weighed photos made it worse on other trips: its features tell sites apart, and it learned those.
+On close photos it learns from simulated swards alone: its features tell sites apart, and with
+weighed photos it learned those. At the air's pixel size, real photos help it.
 """
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -14,8 +16,9 @@ from torch.nn import functional
 from geopipe.core.classes import Sward
 from geopipe.core.types import Array
 from geopipe.inference.card import SecondReader
-from geopipe.measures.windows import spread_windows
+from geopipe.measures.windows import enlarged, spread_windows
 from geopipe_models import augment
+from geopipe_models.lessons.lesson import Draw
 from geopipe_models.loop import best_device, short_floats
 from geopipe_models.network import Embedder, PatchReader
 from geopipe_models.pseudo_labels import with_clover_share
@@ -26,6 +29,8 @@ from geopipe_sim.sward import Picture
 _HIDDEN = 256
 _PATCHES_PER_STEP = 512
 _BATCH = 10
+Windows = Callable[[int], Iterable[tuple[Array, Array]]]
+"""Given the side of a patch in pixels, gives windows, each with its patches' shares."""
 _LEAST_DOUBT = 0.02  # so that hidden clover can be credited to a patch that shows none
 
 
@@ -47,24 +52,41 @@ def _head(features: int, hidden: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(features, hidden), nn.GELU(), nn.Linear(hidden, len(Sward)))
 
 
-def _patches(
-    embedder: Embedder, swards: Sequence[Picture], window_px: int, seed: int, space: Workspace
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """The features and the shares of every patch of one window of each sward."""
-    patch_px = embedder.encoder.patch_embed.patch_size[0]
+def simulated_windows(
+    swards: Sequence[Picture], reader: SecondReader, seed: int, patch_px: int
+) -> Iterator[tuple[Array, Array]]:
     rng = np.random.default_rng(seed)
+    return (_example(rng, sward, reader.input_px, patch_px) for sward in swards)
+
+
+def drawn_windows(
+    draws: Sequence[Draw], reader: SecondReader, seed: int, patch_px: int
+) -> Iterator[tuple[Array, Array]]:
+    """Without end. Unlabelled pixels belong to no class."""
+    side = reader.input_px // patch_px
+    for step in itertools.count():
+        rng = np.random.default_rng([seed, step, 3])
+        for pictures, masks in (draw(rng) for draw in draws):
+            covers = (masks[:, None].cpu() == torch.arange(len(Sward)).view(-1, 1, 1)).float()
+            shares = functional.adaptive_avg_pool2d(covers, side).permute(0, 2, 3, 1).numpy()
+            rgbs = (pictures.permute(0, 2, 3, 1) * 255).round().byte().cpu().numpy()
+            yield from zip((enlarged(rgb, reader.input_px) for rgb in rgbs), shares, strict=True)
+
+
+def _patches(
+    embedder: Embedder, windows: Windows, count: int, space: Workspace
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The features and the shares of every patch of the first `count` windows."""
+    remaining = itertools.islice(windows(embedder.encoder.patch_embed.patch_size[0]), count)
     features, shares = [], []
-    for start in range(0, len(swards), _BATCH):
-        pictures, own = zip(
-            *(_example(rng, each, window_px, patch_px) for each in swards[start : start + _BATCH]),
-            strict=True,
-        )
+    while batch := list(itertools.islice(remaining, _BATCH)):
+        pictures, own = zip(*batch, strict=True)
         with torch.no_grad(), short_floats():
             features.append(
                 embedder.patches(augment.as_batch(list(pictures))).half().cpu().flatten(0, 2)
             )
         shares.append(torch.from_numpy(np.stack(own)).flatten(0, 2))
-        space.progress("Embedding", start + len(own), len(swards))
+        space.progress("Embedding", min(_BATCH * len(shares), count), count)
     return torch.cat(features), torch.cat(shares)
 
 
@@ -102,30 +124,25 @@ def _side_by_side(heads: list[dict[str, torch.Tensor]]) -> dict[str, Array]:
 def train_reader(
     settings: SecondReader,
     training: ReaderTraining,
-    swards: Sequence[Picture],
+    windows: Windows,
+    windows_key: str,
     recipe: Recipe,
     space: Workspace,
 ) -> PatchReader:
+    """`windows_key` is a digest of all that decides the windows."""
     torch.manual_seed(recipe.seed)
-    swards = swards[: training.pictures]
-    embedder = Embedder(settings.encoder, (settings.window_px,) * 2, recipe.pretrained).to(
-        best_device()
-    )
+    embedder = Embedder(
+        settings.encoder, (settings.input_px,) * 2, recipe.pretrained, settings.layers
+    ).to(best_device())
 
     def fitted() -> dict[str, Array]:
-        patches = _patches(embedder, swards, settings.window_px, recipe.seed, space)
+        patches = _patches(embedder, windows, training.pictures, space)
         return _side_by_side(
             [_fitted_head(*patches, training.steps) for _ in range(training.heads)]
         )
 
-    key = digest(
-        settings.encoder,
-        settings.window_px,
-        training,
-        recipe.pretrained,
-        recipe.seed,
-        *(each.rgb for each in swards),
-    )
+    shape = settings.model_dump(include={"encoder", "layers", "window_px", "enlarged_px"})
+    key = digest(shape, training, recipe.pretrained, recipe.seed, windows_key)
     weights = space.remember("readers", key, fitted)
     head = _head(embedder.encoder.num_features, _HIDDEN * training.heads)
     head.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
