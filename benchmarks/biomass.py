@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from geopipe.core.types import no_progress
-from geopipe.inference.model import load_model
-from geopipe.measures.mass_head import READING_SETS, parts_from_roots
-from geopipe.survey.calibration import Line
-from geopipe.survey.looks import LookFit
+from geopipe.core.progress import no_progress
+from geopipe.inference.loading import load_model
+from geopipe.measures.biomass.head import READING_SETS, parts_from_roots
+from geopipe.survey.calibration.looks import LookFit
+from geopipe.survey.fit import Line
 from geopipe_models.layouts.detect import read_examples
 from geopipe_models.mass_training import PART_COLUMNS, MassTrainer, fit_head
 from geopipe_models.recipe import load_recipe

@@ -10,8 +10,8 @@ import rasterio
 import shapely
 from affine import Affine
 
-from geopipe.cli.main import commands
-from geopipe.export.machine_files import FORMATS
+from geopipe.cli.commands import commands
+from geopipe.export.machine.formats import FORMATS
 from geopipe_sim.georeference import NORTH_WEST_M, UTM
 from geopipe_sim.noise import smooth_noise
 from harness import JPEG, TILED, WORK, command, fresh, repeated, table

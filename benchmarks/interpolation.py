@@ -10,11 +10,10 @@ import pandas as pd
 import shapely
 
 from geopipe.inference.engine import Device
-from geopipe.inference.model import load_model
-from geopipe.measures.clover import Clover
-from geopipe.survey.cells import cell_centres, make_cells
-from geopipe.survey.from_mosaic import Regions
-from geopipe.survey.from_photos import Samples, estimate_from_photos
+from geopipe.inference.loading import load_model
+from geopipe.measures.clover.measure import Clover
+from geopipe.survey.cells import Regions, cell_centres, make_cells
+from geopipe.survey.estimates.from_photos import MeasuredPhotos, estimate_from_photos
 from harness import table
 
 SEEDS, PHOTOS = 20, 200
@@ -47,7 +46,7 @@ def mapped(regions, points_m, estimates, covariates=None):
         }
     )
     looks = None if covariates is None else pd.DataFrame(covariates, regions.cells.index)
-    frame, report = estimate_from_photos(Samples(CLOVER, photos, columns), regions, looks)
+    frame, report = estimate_from_photos(MeasuredPhotos(CLOVER, photos, columns), regions, looks)
     return (
         frame["clover_fraction"].to_numpy(),
         frame["clover_fraction_sd"].to_numpy(),
@@ -109,7 +108,7 @@ def trials():
                 * rmse(fused[1][0] - truth),
                 "With a useless one": 100 * rmse(fused[2][0] - truth),
                 "Fields where the useless one was used, %": 100
-                * (fused[2][2]["orthomosaic"] == "used"),
+                * (fused[2][2].orthomosaic == "used"),
                 "Cells inside the 90% interval with no site bias, %": 100
                 * np.mean(np.abs(plain - truth) < 1.645 * own_sd),
                 "The same with a bias across each field, %": 100

@@ -16,10 +16,10 @@ import shapely
 from sklearn.metrics import roc_auc_score
 
 import geopipe
-from geopipe.core.types import no_progress
+from geopipe.core.progress import no_progress
 from geopipe.imagery.photo import as_pixels
 from geopipe.inference.engine import Device
-from geopipe.measures.clover import Clover
+from geopipe.measures.clover.measure import Clover
 from geopipe_models.evaluation import Scoring
 from geopipe_models.layouts.detect import read_examples
 from geopipe_models.scores import rmse
@@ -99,7 +99,9 @@ def folds():
 def share_within(measure, rgb, rows, columns):
     """Of a picture at `AIR_MM`, between shares of its height and of its width."""
     zoom = AIR_MM / 1000 / measure.model.card.gsd_m
-    pixels = as_pixels(rgb, (round(rgb.shape[1] * zoom), round(rgb.shape[0] * zoom)))
+    pixels = as_pixels(
+        rgb, (round(rgb.shape[1] * zoom), round(rgb.shape[0] * zoom)), measure.model.card.gsd_m
+    )
     output, _ = measure.infer(pixels, tuple(slice(0, side) for side in pixels.valid.shape))
     spans = (
         slice(*np.round(np.multiply(span, side)).astype(int))

@@ -14,7 +14,7 @@ import rasterio
 import timm
 import torch
 
-from geopipe.inference.model import load_model
+from geopipe.inference.loading import load_model
 from geopipe_models.export import to_onnx
 from harness import HERE, WORK, command, fresh, repeated, table, timed
 from run_peer import OVERLAP, TILE, torch_network

@@ -15,7 +15,7 @@ def geodeep(ortho, model, mask):
 def torch_network():
     import torch
 
-    from geopipe.inference.model import load_model
+    from geopipe.inference.loading import load_model
     from geopipe_models.export import read_weights
     from geopipe_models.network import DenseNetwork
 

@@ -13,7 +13,7 @@ from rasterio.windows import Window
 
 import geopipe
 from geopipe.inference.engine import Device, load_engine
-from geopipe.inference.model import load_model
+from geopipe.inference.loading import load_model
 from harness import HERE, JPEG, TILED, command, fresh, repeated, simulated, table
 
 SMALL_PX, LARGE_PX = 7168, 22_528

@@ -8,8 +8,8 @@ import numpy as np
 
 import geopipe
 from geopipe.inference.engine import Device, load_engine
-from geopipe.inference.model import load_model
-from geopipe.measures.crops import load_crop
+from geopipe.inference.loading import load_model
+from geopipe.measures.stand.crops import load_crop
 from harness import DATA, HERE, WORK, fresh, simulated, table
 
 SETS = {"soybean": {"gsd_mm": 3.9, "radius_cm": 2.5}, "maize": {"gsd_mm": 3.3, "radius_cm": 5}}

@@ -18,16 +18,18 @@ from pyproj import Transformer
 
 import geopipe
 from geopipe.core.folder import open_output
-from geopipe.export.survey_files import write_survey
+from geopipe.export.gis.survey_files import write_survey
 from geopipe.survey.cells import make_cells
-from geopipe.survey.statistics import with_totals
+from geopipe.survey.ground_totals import with_totals
+from geopipe.survey.summary import Summary
 from geopipe.survey.survey import Survey
 
 UTM = "EPSG:32629"
 WEST, NORTH = 553_000.0, 5_817_000.0
 GREEN, BROWN = (40, 140, 30), (130, 100, 80)
 DATA = Path(os.environ.get("GEOPIPE_DATA", Path(__file__).parents[2] / "shared" / "data"))
-NODE_MODULES = Path(__file__).parent / "node_modules"
+TESTS = Path(__file__).parent
+ROOT, NODE_MODULES = TESTS.parent, TESTS / "node_modules"
 SUMMER = {"rule": "clover-grazed", "base_rate": 27, "date": "2027-06-15"}
 
 real_data = pytest.mark.skipif(not DATA.exists(), reason="the real imagery is not here")
@@ -126,7 +128,9 @@ def make_survey(
         "notes": [],
     }
     with open_output(folder) as output:
-        write_survey(output.staging, with_totals(Survey(summary | (extra or {}), fields, cells)))
+        write_survey(
+            output.staging, with_totals(Survey(Summary(**summary | (extra or {})), fields, cells))
+        )
         output.publish()
     return folder
 

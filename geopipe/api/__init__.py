@@ -1,1 +1,1 @@
-"""The verbs. The only place that imports the simulator and the training code."""
+"""The verbs, as Python users call them."""

@@ -1,1 +1,1 @@
-"""The command line: a thin layer over `geopipe.api` that imports nothing heavy until it runs."""
+"""The command line. It imports nothing heavy until a command runs."""

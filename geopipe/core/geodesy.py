@@ -1,5 +1,6 @@
 """True distances on the ground, and the choice of a CRS in which metres are metres."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -21,10 +22,13 @@ def reproject(geometry: shapely.Geometry, source: CRS, target: CRS) -> shapely.G
     return shapely.transform(geometry, transformer(source, target).transform, interleaved=False)
 
 
+def spans_antimeridian(bounds_deg: Sequence[float]) -> bool:
+    return bool(bounds_deg[2] - bounds_deg[0] > 180)
+
+
 def unwrapped(geometry: shapely.Geometry) -> shapely.Geometry:
     """In degrees. One that crosses the antimeridian gets longitudes past 180, to stay in one piece."""
-    west, _, east, _ = geometry.bounds
-    if east - west <= 180:
+    if not spans_antimeridian(geometry.bounds):
         return geometry
     return shapely.transform(geometry, lambda x, y: (x % 360, y), interleaved=False)
 

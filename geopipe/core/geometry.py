@@ -53,3 +53,10 @@ def coverage(geometry: shapely.Geometry, grid: Grid) -> Array:
     )
     inside = burn(geometry, samples).astype(np.float32)
     return cv2.resize(inside, (grid.columns, grid.rows), interpolation=cv2.INTER_AREA)
+
+
+def mended(geometry: shapely.Geometry) -> shapely.Geometry:
+    """Valid. Ground that two of its parts or loops share stays in it."""
+    if geometry.is_valid and geometry.geom_type != "GeometryCollection":
+        return geometry
+    return shapely.union_all(shapely.make_valid(shapely.get_parts(geometry), method="structure"))

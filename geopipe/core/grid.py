@@ -64,16 +64,19 @@ class Grid:
 
     def slices(self, bounds: Bounds) -> tuple[slice, slice]:
         """The rows and columns that `bounds` touches, which may be none."""
-        part = Grid.covering(bounds, self.pixel_m, (self.west_m, self.north_m))
-        row = round((self.north_m - part.north_m) / self.pixel_m)
-        column = round((part.west_m - self.west_m) / self.pixel_m)
-
-        def within(start: int, length: int, limit: int) -> slice:
-            return slice(min(max(start, 0), limit), min(max(start + length, 0), limit))
-
-        return within(row, part.rows, self.rows), within(column, part.columns, self.columns)
+        return self.place_of(Grid.covering(bounds, self.pixel_m, (self.west_m, self.north_m)))
 
     def part(self, rows: slice, columns: slice) -> "Grid":
         return self.window(
             rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start
         )
+
+    def place_of(self, other: "Grid") -> tuple[slice, slice]:
+        """The rows and columns that it shares with another part of its lattice."""
+        row = round((self.north_m - other.north_m) / self.pixel_m)
+        column = round((other.west_m - self.west_m) / self.pixel_m)
+        return _within(row, other.rows, self.rows), _within(column, other.columns, self.columns)
+
+
+def _within(start: int, length: int, limit: int) -> slice:
+    return slice(min(max(start, 0), limit), min(max(start + length, 0), limit))

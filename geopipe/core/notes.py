@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from geopipe.core.manifest import SUPERSEDED
+
 LOGGER = logging.getLogger("geopipe")
 _collected: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
@@ -26,3 +28,8 @@ def collecting() -> Iterator[list[str]]:
         yield notes
     finally:
         _collected.reset(token)
+
+
+def is_for_operator(text: str) -> bool:
+    """Whether a note names a command, an option or a results folder, which mean nothing to a farmer."""
+    return any(sign in text for sign in ("`", " --", SUPERSEDED))

@@ -47,7 +47,7 @@ def read_places(table: Table, crs: str | None) -> pd.DataFrame:
         )
         if len(names) != 1:
             raise GeopipeError(
-                f"{table.path} has x and y but not one CRS. Give --positions-crs, such as EPSG:2157."
+                f"{table.path} has x and y but not one CRS. Give `positions_crs`, such as EPSG:2157."
             )
         try:
             longitude, latitude = transformer(CRS.from_user_input(names[0]), WGS84).transform(

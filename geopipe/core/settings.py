@@ -10,61 +10,31 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveFloat, Vali
 
 from geopipe.core.errors import GeopipeError, UnreadableFileError
 from geopipe.core.files import read_text
+from geopipe.core.lists import as_tuple
 
-
-def _listed(value: Any) -> Any:
-    if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
-    if isinstance(value, list | tuple):
-        return [
-            part for item in value for part in (_listed(item) if isinstance(item, str) else [item])
-        ]
-    return [value] if isinstance(value, int | float | Path) else value
-
-
-def one_or_many(value: Any) -> Any:
-    return [value] if isinstance(value, str | Path | int | float) else value
-
-
-def _paired(value: Any) -> Any:
-    values = _listed(value)
-    return [values[0]] * 2 if len(values) == 1 else values
-
-
-Paths = Annotated[tuple[Path, ...], BeforeValidator(one_or_many)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Numbers = Annotated[tuple[float, ...], BeforeValidator(_listed)]
-TwoNumbers = Annotated[tuple[float, float], BeforeValidator(_listed)]
-"""These may each be given as one string with commas."""
-Size = Annotated[tuple[PositiveFloat, PositiveFloat], BeforeValidator(_paired)]
+Size = Annotated[
+    tuple[PositiveFloat, PositiveFloat],
+    BeforeValidator(lambda value: as_tuple(value, is_pair=True)),
+]
 """Width and height, or one number for both."""
 
 
 class Settings(BaseModel):
     """Immutable. An unknown key is an error, because it is usually a misspelt one."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", populate_by_name=True, allow_inf_nan=False
-    )
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @classmethod
-    def checked(cls, values: Mapping[str, Any], where: str = "") -> Self:
-        """`where` names the file. Without it the values are options, and None means not given."""
+    def checked(cls, values: Mapping[str, Any], where: str) -> Self:
+        """`where` names the file."""
         try:
-            return cls.model_validate(
-                values
-                if where
-                else {key: value for key, value in values.items() if value is not None}
-            )
+            return cls.model_validate(values)
         except ValidationError as error:
-            problems = sorted(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
-            first = problems[0]
+            first = min(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
             key = ".".join(str(part) for part in first["loc"])
             reason = first["msg"].removeprefix("Value error, ")
             if first["type"] == "extra_forbidden":
                 reason = "there is no such setting; check its spelling"
-            if not where and first["loc"]:
-                key = "--" + str(first["loc"][0]).replace("_", "-")
             if key == "format_version":
                 reason = "this version of geopipe does not know that format; upgrade geopipe"
             raise GeopipeError(": ".join(filter(None, [where, key, reason])) + ".") from error

@@ -18,6 +18,7 @@ from geopipe.core.errors import GeopipeError, UnreadableFileError
 from geopipe.core.files import read_text
 from geopipe.core.folder import settle
 from geopipe.core.notes import note
+from geopipe.core.sources import InMemory, Source
 
 MAX_TABLE_BYTES = 200_000_000
 _HEADER_SEARCH_ROWS = 30
@@ -38,7 +39,7 @@ def plain_name(text: object) -> str:
 class Table:
     """Text cells under their own column names, indexed by line number."""
 
-    path: Path
+    path: Source
     cells: pd.DataFrame
     unused: tuple[str, ...] = ()
     """The headings of its other columns."""
@@ -155,7 +156,21 @@ def _sheets(path: Path) -> list[_Reading]:
         ]
 
 
-def _readings(path: Path) -> list[_Reading]:
+def frame_as_csv(frame: pd.DataFrame) -> str:
+    """With its index if that has a name, and its points as latitude and longitude."""
+    if getattr(frame, "crs", None):
+        points = frame.representative_point().to_crs("EPSG:4326")
+        frame = frame.assign(latitude=points.y, longitude=points.x).drop(
+            columns=frame.geometry.name
+        )
+    return str(
+        frame.to_csv(index=frame.index.name not in (None, *frame.columns), lineterminator="\n")
+    )
+
+
+def _readings(path: Source) -> list[_Reading]:
+    if isinstance(path, InMemory):
+        return [_Reading(list(csv.reader(io.StringIO(frame_as_csv(path.frame)))), ",")]
     settle(path.parent)
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
@@ -214,7 +229,7 @@ class Headings:
         return self._find(heading)[1]
 
 
-def _header(path: Path, aliases: Aliases, headings: Headings) -> tuple[_Reading, int]:
+def _header(path: Source, aliases: Aliases, headings: Headings) -> tuple[_Reading, int]:
     """The reading and the row that hold most of the wanted columns."""
     candidates = [
         (len({headings.name(cell) for cell in row} - {None}), line, reading)
@@ -245,7 +260,7 @@ def _is_comment(row: list[str], columns: int) -> bool:
     return row[0].startswith("#") and (len(row) < columns or not re.search(r"\d", "".join(row[1:])))
 
 
-def read_table(path: Path, aliases: Aliases) -> Table:
+def read_table(path: Source, aliases: Aliases) -> Table:
     """The columns that `aliases` names, whatever their headings' case, punctuation and word order."""
     headings = Headings(aliases)
     (rows, separator, _), line = _header(path, aliases, headings)

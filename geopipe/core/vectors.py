@@ -13,14 +13,14 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyogrio
-import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from geopipe.core.errors import UnreadableFileError
+from geopipe.core.errors import GeopipeError, UnreadableFileError
 from geopipe.core.files import check_name, decoded, for_ogr
 from geopipe.core.folder import settle
 from geopipe.core.geodesy import WGS84
 from geopipe.core.notes import note
+from geopipe.core.sources import InMemory, Source
 
 MAX_UNPACKED_BYTES = 4_000_000_000
 _MOST_ZIP_DEPTH = 3
@@ -96,8 +96,7 @@ def _layers_of(source: Path, shown: Path, only: str | None) -> Layers:
     ]
 
 
-def read_layers(path: Path, only: str | None = None) -> Layers:
-    """Every layer that has geometry, or the one named `only`, with its name."""
+def _file_layers(path: Path, only: str | None) -> Layers:
     check_name(path)
     settle(path.parent)
     if not path.exists():
@@ -129,11 +128,25 @@ def read_layers(path: Path, only: str | None = None) -> Layers:
         ) from error
     if not sources:
         raise _not_readable(path)
-    frames = [(name, layer) for name, layer in layers if isinstance(layer, gpd.GeoDataFrame)]
-    return [(name, layer[~layer.is_empty & ~layer.geometry.isna()]) for name, layer in frames]
+    return [(name, layer) for name, layer in layers if isinstance(layer, gpd.GeoDataFrame)]
 
 
-def _in_degrees(path: Path, layer: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+def _frame_layer(given: InMemory) -> Layers:
+    frame = given.frame
+    if not isinstance(frame, gpd.GeoDataFrame):
+        raise GeopipeError(f"{given} has no geometry. Give a GeoDataFrame.")
+    columns = pd.DataFrame(frame.drop(columns=frame.geometry.name)).rename(columns=str)
+    columns = columns.reset_index(drop=frame.index.name in (None, *frame.columns))
+    return [("", gpd.GeoDataFrame(columns, geometry=frame.force_2d().to_numpy(), crs=frame.crs))]
+
+
+def read_layers(path: Source, only: str | None = None) -> Layers:
+    """Every layer that has geometry, or the one named `only`, with its name."""
+    layers = _frame_layer(path) if isinstance(path, InMemory) else _file_layers(path, only)
+    return [(name, layer[~layer.is_empty & ~layer.geometry.isna()]) for name, layer in layers]
+
+
+def _in_degrees(path: Source, layer: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     bounds = layer.total_bounds
     could_be_degrees = (np.abs(bounds) <= [360, 90, 360, 90]).all()
     if layer.crs is None or not (layer.crs.is_geographic or layer.crs.is_projected):
@@ -152,7 +165,7 @@ def _in_degrees(path: Path, layer: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     return layer.to_crs(WGS84)
 
 
-def read_features(path: Path) -> gpd.GeoDataFrame:
+def read_features(path: Source) -> gpd.GeoDataFrame:
     """The features of all layers in WGS84, indexed by their layer's name. They may be invalid."""
     layers = [
         _in_degrees(path, layer).set_axis([name] * len(layer))
@@ -162,10 +175,3 @@ def read_features(path: Path) -> gpd.GeoDataFrame:
     if not layers:
         raise UnreadableFileError(f"{path} holds no features.")
     return gpd.GeoDataFrame(pd.concat(layers))
-
-
-def mended(geometry: shapely.Geometry) -> shapely.Geometry:
-    """Valid. Ground that two of its parts or loops share stays in it."""
-    if geometry.is_valid and geometry.geom_type != "GeometryCollection":
-        return geometry
-    return shapely.union_all(shapely.make_valid(shapely.get_parts(geometry), method="structure"))

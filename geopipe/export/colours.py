@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from geopipe.core.quantities import RAMPS, Quantity, quantity
+from geopipe.core.quantities import RAMPS, Quantity
 from geopipe.core.types import Array
+from geopipe.measures.registry import quantity
 
 
 def value_range(values: Array, shown: Quantity) -> tuple[float, float]:
@@ -23,9 +24,9 @@ def colour_at(shown: Quantity, share: float) -> str:
     return f"#{bytes(rgb).hex()}"
 
 
-def zone_colours(n_kg_ha: Iterable[float]) -> dict[float, str]:
+def zone_colours(doses: Iterable[float]) -> dict[float, str]:
     """By rank, so that close rates can still be told apart."""
-    rates = sorted(set(n_kg_ha))
+    rates = sorted(set(doses))
     shares = np.linspace(0, 1, len(rates)) if len(rates) > 1 else [0.6 * (rates[0] > 0)]
     return {
         rate: colour_at(quantity("n_kg_ha"), share)

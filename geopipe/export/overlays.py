@@ -30,7 +30,7 @@ _OTHERS = (
     (213, 94, 0),
     (204, 121, 167),
 )
-_CROP_RGB, _WEED_RGB = (0, 230, 255), (255, 140, 0)
+_FIRST_RGB, _OTHER_RGB = (0, 230, 255), (255, 140, 0)
 
 
 def class_colours(classes: Sequence[str]) -> Array:
@@ -50,15 +50,15 @@ def with_classes(rgb: Array, mask: Array, classes: Sequence[str]) -> Array:
     return np.concatenate([rgb, tinted], axis=int(rgb.shape[0] > rgb.shape[1]))
 
 
-def with_plants(rgb: Array, points_px: Array, is_crop: Array, radius_px: float) -> Array:
-    """A ring round each plant: cyan for crop and orange for weeds."""
+def with_plants(rgb: Array, points_px: Array, is_main: Array, radius_px: float) -> Array:
+    """A ring round each plant: cyan for the main kind, such as the crop, and orange for others."""
     marked = rgb.copy()
-    for (x, y), crop in zip(points_px.astype(int).tolist(), is_crop, strict=True):
+    for (x, y), main in zip(points_px.astype(int).tolist(), is_main, strict=True):
         cv2.circle(
             marked,
             (x, y),
             max(round(radius_px), 4),
-            _CROP_RGB if crop else _WEED_RGB,
+            _FIRST_RGB if main else _OTHER_RGB,
             max(round(radius_px / 8), 1),
             cv2.LINE_AA,
         )

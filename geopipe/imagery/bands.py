@@ -44,7 +44,7 @@ def parse_bands(names: Sequence[str]) -> tuple[str, ...]:
         )
     if repeated := [role for role in roles if role != "other" and roles.count(role) > 1]:
         raise GeopipeError(
-            f"--bands names {repeated[0]} twice. Name each band once, or call it 'other'."
+            f"`bands` names {repeated[0]} twice. Name each band once, or call it 'other'."
         )
     return roles
 

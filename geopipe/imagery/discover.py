@@ -13,7 +13,7 @@ from geopipe.core.errors import GeopipeError, UnreadableFileError
 from geopipe.core.files import check_name
 from geopipe.core.folder import is_output_folder, settle
 from geopipe.core.manifest import SUPERSEDED, results_in
-from geopipe.core.types import SomePath
+from geopipe.core.sources import SomePath
 from geopipe.imagery.bands import band_in_name, parse_bands
 from geopipe.imagery.ortho import (
     RETRYING,
@@ -153,7 +153,7 @@ def discover(paths: Sequence[SomePath], bands: Sequence[str] | None = None) -> I
     ):
         first = inputs.orthos[0]
         raise GeopipeError(
-            f"--bands names {len(given)} bands, but {first.name} has {len(first.bands)}. Name each band in order."
+            f"`bands` names {len(given)} bands, but {first.name} has {len(first.bands)}. Name each band in order."
         )
     inputs.photos = _with_unique_names(inputs.photos)
     return inputs

@@ -14,7 +14,7 @@ from geopipe.core.grid import Grid
 from geopipe.imagery.bands import COLOURS
 from geopipe.imagery.ortho import Ortho
 from geopipe.imagery.pixels import FILL_RGB, Pixels
-from geopipe.imagery.reader import OrthoReader, layer_names
+from geopipe.imagery.reader import INDICES, OrthoReader, layer_names
 
 _MAX_OPEN_FILES = 64
 
@@ -47,6 +47,10 @@ class Mosaic:
             {name for ortho in self.orthos + self.layers_only for name in layer_names(ortho)}
         )
 
+    @property
+    def index_names(self) -> tuple[str, ...]:
+        return tuple(name for name in INDICES if name in self.layer_names)
+
     @cached_property
     def extents(self) -> list[shapely.Geometry]:
         return [
@@ -62,6 +66,14 @@ class Mosaic:
         step = ortho.transform
         is_aligned = ortho.crs == self.crs and step.b == step.d == 0 and abs(step.a + step.e) < 1e-9
         return float(step.a) if is_aligned else ortho.gsd_m
+
+    @property
+    def coarsest_pixel_m(self) -> float:
+        return max(map(self.native_pixel_m, self.orthos))
+
+    @property
+    def is_striped(self) -> bool:
+        return any(ortho.stripe_bytes_per_row for ortho in self.orthos)
 
     def grid(self, pixel_m: float) -> Grid:
         """Anchored on the first file, so that one already at `pixel_m` is not resampled."""
@@ -90,8 +102,8 @@ class MosaicReader:
         rgb = None
         layers = {name: np.full(grid.shape, np.nan, np.float32) for name in mosaic.layer_names}
         for index in sorted(self._index.query(grid.box).tolist()):
-            for part, pixels in self._reader(index).read(grid):
-                place = grid.slices(part.bounds)
+            for pixels in self._reader(index).read(grid):
+                place = grid.place_of(pixels.grid)
                 for name, layer in pixels.layers.items():
                     np.copyto(
                         layers[name][place],
@@ -112,4 +124,4 @@ class MosaicReader:
                     rgb[place] = cv2.copyTo(pixels.rgb, new.view(np.uint8), rgb[place].copy())
             if not layers and valid.all():
                 break
-        return Pixels(valid, rgb, layers) if valid.any() else None
+        return Pixels(grid, valid, rgb, layers) if valid.any() else None

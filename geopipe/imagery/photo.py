@@ -17,6 +17,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from geopipe.core.errors import UnreadableFileError
+from geopipe.core.grid import Grid
 from geopipe.core.types import Array
 from geopipe.imagery.cameras import focal_length_px
 from geopipe.imagery.pixels import FILL_RGB, Pixels
@@ -157,7 +158,9 @@ def miniature(picture: Array, size_px: tuple[int, int]) -> Array:
     return cv2.resize(samples, size_px, interpolation=cv2.INTER_AREA)
 
 
-def as_pixels(picture: Array, size_px: tuple[int, int], keep: Array | None = None) -> Pixels:
+def as_pixels(
+    picture: Array, size_px: tuple[int, int], pixel_m: float, keep: Array | None = None
+) -> Pixels:
     """`picture` at another size. `keep` is a frame mask of any size, 0 on wheels and the like."""
     resized = rescale(picture, size_px)
     valid = resized[..., 3] > 127 if picture.shape[2] == 4 else np.ones(size_px[::-1], bool)
@@ -166,4 +169,4 @@ def as_pixels(picture: Array, size_px: tuple[int, int], keep: Array | None = Non
     rgb = np.ascontiguousarray(resized[..., :3])
     if not valid.all():
         rgb[~valid] = FILL_RGB
-    return Pixels(valid, rgb)
+    return Pixels(Grid(0, 0, pixel_m, *valid.shape), valid, rgb)

@@ -10,6 +10,7 @@ import pandas as pd
 from geopipe.core.errors import GeopipeError
 from geopipe.core.notes import note
 from geopipe.core.places import IMAGE_COLUMN, PLACE_COLUMNS, read_places
+from geopipe.core.sources import Source
 from geopipe.core.tables import Table, match_file_names, read_table
 from geopipe.imagery.photo import Photo
 from geopipe.imagery.track import (
@@ -70,7 +71,7 @@ def _by_photo(table: Table, values: pd.DataFrame, photos: Sequence[Photo]) -> pd
     return rows.set_index("image")
 
 
-def _refuse_swapped(path: Path, before: Sequence[Photo], after: Sequence[Photo]) -> None:
+def _refuse_swapped(path: Source, before: Sequence[Photo], after: Sequence[Photo]) -> None:
     pairs = np.array(
         [
             (old.position, new.position)
@@ -89,10 +90,10 @@ def _refuse_swapped(path: Path, before: Sequence[Photo], after: Sequence[Photo])
 
 
 def with_positions(
-    photos: Sequence[Photo], path: Path, crs: str | None, mounting: Mounting
+    photos: Sequence[Photo], path: Source, crs: str | None, mounting: Mounting
 ) -> list[Photo]:
     """From a table by file name, in which a photo with no row keeps its own GPS, or from a track."""
-    if path.suffix.lower() == ".gpx":
+    if isinstance(path, Path) and path.suffix.lower() == ".gpx":
         return place_on_track(photos, track_from_gpx(path), mounting)
     table = read_table(path, IMAGE_COLUMN | PLACE_COLUMNS | _TIME_COLUMNS)
     is_timed = any(name in table for name in TIME_NAMES)
@@ -116,7 +117,7 @@ def with_positions(
     return placed
 
 
-def with_readings(photos: Sequence[Photo], path: Path) -> list[Photo]:
+def with_readings(photos: Sequence[Photo], path: Source) -> list[Photo]:
     """NDVI, sward height and trial plot, by file name."""
     table = read_table(
         path,

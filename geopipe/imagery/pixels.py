@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from geopipe.core.grid import Grid
 from geopipe.core.types import Array
 
 FILL_RGB = (124, 116, 104)
@@ -10,6 +11,8 @@ FILL_RGB = (124, 116, 104)
 
 @dataclass(frozen=True)
 class Pixels:
+    grid: Grid
+    """In the survey's CRS, or for a photo from its top left corner."""
     valid: Array
     rgb: Array | None
     """8-bit colour, or None from a camera with no blue band."""
@@ -24,7 +27,10 @@ class Pixels:
     def part(self, rows: slice, columns: slice) -> "Pixels":
         rgb = None if self.rgb is None else self.rgb[rows, columns]
         layers = {name: layer[rows, columns] for name, layer in self.layers.items()}
-        return Pixels(self.valid[rows, columns], rgb, layers)
+        valid = self.valid[rows, columns]
+        grid = self.grid.window(rows.start or 0, columns.start or 0, *valid.shape)
+        return Pixels(grid, valid, rgb, layers)
 
-    def inner(self, margin_px: int) -> "Pixels":
-        return self.part(*(slice(margin_px, side - margin_px) for side in self.valid.shape))
+    def within(self, grid: Grid) -> "Pixels":
+        """What it shares with another part of its lattice."""
+        return self.part(*self.grid.place_of(grid))

@@ -35,7 +35,7 @@ def check_bands(ortho: Ortho) -> None:
     ):
         if is_odd[is_plant].mean() > _NEARLY_ALL:
             raise GeopipeError(
-                f"{ortho.name} has {sign} on nearly all its plants, so its {pair} bands are probably swapped. Check --bands."
+                f"{ortho.name} has {sign} on nearly all its plants, so its {pair} bands are probably swapped. Check `bands`."
             )
 
 

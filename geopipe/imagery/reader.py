@@ -2,6 +2,7 @@
 
 import math
 import threading
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -20,11 +21,11 @@ from geopipe.imagery.resample import resample, resample_mask, shrinkage, whole_p
 from geopipe.imagery.validity import COLLAR_REACH_PX, collar
 
 _MAX_WINDOW_PX = 8_000_000
-_INDICES = {"ndvi": ("nir", "red"), "ndre": ("nir", "rededge")}
+INDICES = {"ndvi": ("nir", "red"), "ndre": ("nir", "rededge")}
 
 
 def layer_names(ortho: Ortho) -> list[str]:
-    indices = [name for name, bands in _INDICES.items() if ortho.has(*bands) or ortho.has(name)]
+    indices = [name for name, bands in INDICES.items() if ortho.has(*bands) or ortho.has(name)]
     return indices + ["height_cm"] * ortho.has("height_m")
 
 
@@ -59,7 +60,7 @@ class OrthoReader:
         return np.asarray(values)
 
     def read_native(self, window: Window) -> Pixels | None:
-        """A window of the file's own pixels, or None if none is valid."""
+        """A window of the file's own pixels, on a grid that counts them, or None if none is valid."""
         ortho = self.ortho
         mask = None
         if ortho.has_mask:
@@ -86,7 +87,7 @@ class OrthoReader:
                 elif ortho.has(name):
                     layer = self._true(name, band)
                 else:
-                    high, low = (self._true(role, band) for role in _INDICES[name])
+                    high, low = (self._true(role, band) for role in INDICES[name])
                     layer = (high - low) / (high + low + np.float32(1e-12))
             valid &= np.isfinite(layer)
             layers[name] = np.nan_to_num(layer, copy=False)
@@ -97,7 +98,7 @@ class OrthoReader:
             if spectral.dtype != np.uint8 and set(ortho.scaling) != {(1, 0)}:
                 spectral = cv2.merge([self._true(role, band) for role in COLOURS])
             rgb = ortho.exposure.to_bytes(np.nan_to_num(spectral, copy=False))
-        return Pixels(valid, rgb, layers)
+        return Pixels(Grid(window.col_off, -window.row_off, 1, *valid.shape), valid, rgb, layers)
 
     def _to_source(self, grid: Grid) -> Affine:
         """From the grid's pixels to the file's. Within a block, any projection is affine."""
@@ -110,7 +111,7 @@ class OrthoReader:
         linear = np.column_stack([(east - west) / grid.columns, (south - north) / grid.rows])
         return Affine(*np.column_stack([linear, centre - linear @ middle]).ravel())
 
-    def read(self, grid: Grid) -> list[tuple[Grid, Pixels]]:
+    def read(self, grid: Grid) -> list[Pixels]:
         """The parts of `grid` that this file covers. Each needs a bounded window of the file."""
         to_source = self._to_source(grid)
         reach_px = COLLAR_REACH_PX + max(shrinkage(to_source))
@@ -133,7 +134,9 @@ class OrthoReader:
             return []
         to_window = Affine.translation(-left, -top) @ to_source
         if shift := whole_pixel_shift(to_window, grid.shape):
-            return _crop(native, grid, shift)
+            placed = replace(native, grid=grid.window(-shift[1], -shift[0], *native.valid.shape))
+            shared = placed.within(grid)
+            return [shared] if shared.valid.size else []
 
         def moved(values: Array) -> Array:
             return resample(values, native.valid, to_window, grid.shape)
@@ -145,12 +148,8 @@ class OrthoReader:
             else resample_mask(native.valid, to_window, grid.shape)
         )
         rgb = None if native.rgb is None else moved(native.rgb)
-        return [
-            (
-                grid,
-                Pixels(valid, rgb, {name: moved(layer) for name, layer in native.layers.items()}),
-            )
-        ]
+        layers = {name: moved(layer) for name, layer in native.layers.items()}
+        return [Pixels(grid, valid, rgb, layers)]
 
 
 def _halves(grid: Grid) -> list[Grid]:
@@ -164,9 +163,3 @@ def _halves(grid: Grid) -> list[Grid]:
         grid.window(0, 0, rows, columns // 2),
         grid.window(0, columns // 2, rows, columns - columns // 2),
     ]
-
-
-def _crop(native: Pixels, grid: Grid, shift: tuple[int, int]) -> list[tuple[Grid, Pixels]]:
-    source = grid.window(-shift[1], -shift[0], *native.valid.shape)
-    shared = source.slices(grid.bounds)
-    return [(source.part(*shared), native.part(*shared))] if native.valid[shared].size else []

@@ -39,7 +39,7 @@ def above_terrain(
         )
     if np.isnan(ground_m[0]):
         raise GeopipeError(
-            f"{dem_path} does not cover the take-off point. Give a wider DEM, or --take-off LAT,LON."
+            f"{dem_path} does not cover the take-off point. Give a wider DEM, or `take_off`."
         )
     corrected = {}
     for photo, rise_m in zip(flown, ground_m[1:] - ground_m[0], strict=True):

@@ -16,6 +16,7 @@ from geopipe.core.errors import GeopipeError, UnreadableFileError
 from geopipe.core.geodesy import displace
 from geopipe.core.notes import note
 from geopipe.core.places import read_places
+from geopipe.core.sources import Source
 from geopipe.core.tables import Table
 from geopipe.core.types import Array
 from geopipe.imagery.photo import Photo
@@ -46,7 +47,7 @@ class Mounting:
     """How far the camera is ahead of the antenna, and to its right."""
 
 
-def _track(path: Path, fixes: pd.DataFrame, is_utc: bool | None) -> Track:
+def _track(path: Source, fixes: pd.DataFrame, is_utc: bool | None) -> Track:
     fixes = fixes.dropna().drop_duplicates("time").sort_values("time")
     if len(fixes) < 2:
         raise GeopipeError(
@@ -131,7 +132,7 @@ def _only_fitting_zone(clocks: Sequence[datetime], track: Track, offset_s: float
     hours = _best_fitting(np.arange(-12, 14.5, 0.5), clocks, track, offset_s)
     if len(hours) > 1:
         raise GeopipeError(
-            "The track is in UTC and the photos name no time zone. Give the camera clock's with --time-zone."
+            "The track is in UTC and the photos name no time zone. Give the camera clock's with `time_zone`."
         )
     return timezone(timedelta(hours=float(hours[0])))
 
@@ -221,6 +222,6 @@ def place_on_track(photos: Sequence[Photo], track: Track, mounting: Mounting) ->
         placed.append(_place(photo, track, second, mounting.antenna_offset_m))
     if not any(photo.position for photo in placed):
         raise GeopipeError(
-            "No photo was taken during the track. Check --time-zone and --clock-offset, and that the photos have a time."
+            "No photo was taken during the track. Check `time_zone` and `clock_offset`, and that the photos have a time."
         )
     return placed

@@ -1,8 +1,9 @@
-"""Which blocks of a mosaic to look at. Each pixel belongs to exactly one."""
+"""Which blocks of a mosaic or a photo to look at. Each pixel belongs to exactly one."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ MAX_BLOCKS = 5_000_000
 _OBSERVATION_M = 0.16
 _PLOT_OBSERVATION_M = 0.02
 _LANE_BLOCKS = 6
+_MOST_QUADRATS_ALONG = 3
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -28,8 +30,10 @@ class Tiling:
     multiple_px: int = 1
     """Blocks start and end on multiples of this, so that a network's strides line up."""
     output_stride: int = 1
+    is_fixed: bool = False
+    """Whether its blocks must keep their size."""
     is_quadrat: bool = False
-    """Whether a block gives one answer for all its ground, and must keep its size."""
+    """Whether a block gives one answer for all its ground."""
 
 
 class Block(NamedTuple):
@@ -85,7 +89,7 @@ def _touching(grid: Grid, block_px: tuple[int, int], ground: shapely.Geometry) -
     block_m2 = math.prod(block_px) * grid.pixel_m**2
     if ground.area / block_m2 > MAX_BLOCKS:
         raise GeopipeError(
-            f"{ground.area / 1e4:,.0f} ha at {grid.pixel_m * 1000:g} mm is over {MAX_BLOCKS:,} blocks, the limit. Check the GSD, or map part of it with --boundary."
+            f"{ground.area / 1e4:,.0f} ha at {grid.pixel_m * 1000:g} mm is over {MAX_BLOCKS:,} blocks, the limit. Check the GSD, or map part of it with `boundary`."
         )
     found = [np.empty((0, 2), np.int64)]
     for part in polygon_parts(ground):
@@ -162,3 +166,24 @@ def plan_blocks(
     # Narrow lanes keep shared tiles in a small cache; a striped file must be read row by row.
     lane = 0 * table[:, 1] if by_rows else table[:, 1] // (_LANE_BLOCKS * tiling.block_px[1])
     return Plan(grid, table[np.lexsort((table[:, 1], table[:, 0], lane))], is_sample=not kept.all())
+
+
+def _quadrat_starts(length_px: int, side_px: int) -> Array:
+    count = min(max(round(length_px / side_px), 1), _MOST_QUADRATS_ALONG)
+    starts = (np.arange(count) + 0.5) * length_px / count - side_px / 2
+    return np.asarray(starts.clip(0, max(length_px - side_px, 0)), int)
+
+
+def plan_picture(grid: Grid, tiling: Tiling) -> Plan:
+    """All of a photo, or up to nine quadrats spread over it, lying along its longer side."""
+    is_turned = tiling.is_quadrat and grid.rows > grid.columns
+    sides = tiling.block_px[::-1] if is_turned else tiling.block_px
+    starts = (
+        _quadrat_starts(length, side) if tiling.is_quadrat else range(0, length, side)
+        for length, side in zip(grid.shape, sides, strict=True)
+    )
+    places = np.array(list(product(*starts)))
+    sizes = np.minimum(sides, grid.shape - places)
+    return Plan(
+        grid, np.column_stack([places, sizes, np.ones(len(places), int)]), tiling.is_quadrat
+    )

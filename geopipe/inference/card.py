@@ -14,8 +14,6 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 QUADRAT_M = (0.7, 0.3)
 """Width and height of the cut quadrats on which masses and errors are measured."""
 
-Task = Literal["clover", "biomass", "stand", "docks", "cover"]
-
 
 class Architecture(Settings):
     """A U-Net on `encoder`, or with no decoder channels, the encoder alone."""
@@ -88,7 +86,8 @@ class MassCurve(Settings):
 class Card(Settings):
     format_version: Literal[1] = 1
     name: str
-    task: Task
+    task: str
+    """The name of the measure that runs it."""
     classes: tuple[str, ...]
     gsd_m: float = Field(gt=0)
     gsd_range_m: tuple[float, float]

@@ -66,7 +66,7 @@ class BatchingEngine:
         self._session.disable_fallback()
         if self._session.get_providers()[0] != provider:
             raise GeopipeError(
-                "The GPU could not be started, probably for lack of CUDA or cuDNN. Install geopipe's gpu extra, or use --device cpu."
+                'The GPU could not be started, probably for lack of CUDA or cuDNN. Install geopipe\'s gpu extra, or use `device="cpu"`.'
             )
         self.description = (
             f"{provider.removesuffix('ExecutionProvider').lower()}, {'f32' if exact else 'f16'}"

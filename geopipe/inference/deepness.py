@@ -82,7 +82,7 @@ def deepness_model(path: Path, sha256: str, on_cpu: bool) -> Model:
         or str(takes[1]) not in ("3", "?")
     ):
         raise UnreadableFileError(
-            f"{path} is not a segmentation model on RGB pictures, the only kind that --model runs."
+            f"{path} is not a segmentation model on RGB pictures, the only kind that `model` runs."
         )
     try:
         gsd_m = float(meta["resolution"]) / 100
@@ -106,7 +106,7 @@ def deepness_model(path: Path, sha256: str, on_cpu: bool) -> Model:
         overlap_px = float(meta.get("tiles_overlap", 5)) / 100 * min(tile) / 2
     except (KeyError, TypeError, ValueError, AttributeError, RuntimeError) as error:
         raise UnreadableFileError(
-            f"{path} lacks valid Deepness metadata. It needs at least `resolution`, in cm a pixel."
+            f"{path} lacks valid Deepness metadata. It needs at least 'resolution', in cm a pixel."
         ) from error
     if channels == 1:  # one channel is the probability of the last class named
         names = {

@@ -4,13 +4,14 @@ import threading
 from dataclasses import dataclass
 from typing import Protocol
 
+from cachetools import LRUCache, cached
+
 from geopipe.core.errors import GeopipeError
 from geopipe.core.types import Array
 from geopipe.inference.cuda import BATCH_SIZE, BatchingEngine, has_cuda
 from geopipe.inference.model import Model
 from geopipe.inference.workers import core_count, stream_count
-
-_MAX_LOADED = 8
+from geopipe.options.shared import Hardware
 
 
 class Engine(Protocol):
@@ -27,16 +28,13 @@ class Device:
     """Float32, instead of the fastest precision that keeps the scores."""
 
     @classmethod
-    def choose(cls, name: str, exact: bool = False) -> "Device":
-        if name == "cpu" or (name == "auto" and not has_cuda()):
-            return cls("cpu", exact)
-        if name not in ("auto", "cuda"):
-            raise GeopipeError(f"'{name}' is not a device. Use auto, cpu or cuda.")
-        if not has_cuda():
+    def choose(cls, options: Hardware) -> "Device":
+        is_cuda = options.device != "cpu" and has_cuda()
+        if options.device == "cuda" and not is_cuda:
             raise GeopipeError(
-                "No CUDA device can be used. Install geopipe's gpu extra and an NVIDIA driver, or use --device cpu."
+                'No CUDA device can be used. Install geopipe\'s gpu extra and an NVIDIA driver, or use `device="cpu"`.'
             )
-        return cls("cuda", exact)
+        return cls("cuda" if is_cuda else "cpu", options.precision == "float32")
 
     @property
     def thread_count(self) -> int:
@@ -44,27 +42,19 @@ class Device:
         return max(core_count(), 2 * BATCH_SIZE) if self.kind == "cuda" else stream_count() + 1
 
 
-_loaded: dict[tuple[str, Device], Engine] = {}
-_loading = threading.Lock()
+@cached(
+    LRUCache(8), key=lambda model, device: (model.sha256, device), condition=threading.Condition()
+)
+def load_engine(model: Model, device: Device) -> Engine:
+    """Each process compiles a model once, however many threads ask for it."""
+    if device.kind == "cuda":
+        return BatchingEngine(model, device.exact)
+    from geopipe.inference.cpu import CpuEngine
+
+    return CpuEngine(model, device.exact)
 
 
 def engine_description(model: Model, device: Device) -> str:
     """The device, and its precision if this process has run the model."""
-    engine = _loaded.get((model.sha256, device))
+    engine = (load_engine.cache or {}).get((model.sha256, device))
     return engine.description if engine else device.kind
-
-
-def load_engine(model: Model, device: Device) -> Engine:
-    """Each process compiles a model once, however many threads ask for it."""
-    with _loading:
-        key = (model.sha256, device)
-        if key not in _loaded:
-            if len(_loaded) == _MAX_LOADED:
-                del _loaded[next(iter(_loaded))]
-            if device.kind == "cuda":
-                _loaded[key] = BatchingEngine(model, device.exact)
-            else:
-                from geopipe.inference.cpu import CpuEngine
-
-                _loaded[key] = CpuEngine(model, device.exact)
-        return _loaded[key]

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import TypeVar
 
 from geopipe.core.errors import GeopipeError
-from geopipe.core.types import Progress
+from geopipe.core.progress import Progress
 
 TaskT = TypeVar("TaskT")
 ResultT = TypeVar("ResultT")
@@ -64,7 +64,7 @@ def start_workers(thread_count: int, scheduler: str | None = None) -> Iterator[W
     try:
         from distributed import Client
     except ImportError as error:
-        raise GeopipeError("--scheduler needs Dask. Install geopipe's cluster extra.") from error
+        raise GeopipeError("`scheduler` needs Dask. Install geopipe's cluster extra.") from error
     try:
         client = Client(scheduler, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

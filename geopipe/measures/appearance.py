@@ -6,21 +6,19 @@ import cv2
 import numpy as np
 
 from geopipe.imagery.pixels import Pixels
-from geopipe.measures.measure import Core, Reading
+from geopipe.measures.findings import Core, Reading
 from geopipe.measures.vegetation import Vegetation
 
 
 @dataclass(frozen=True)
 class Appearance(Vegetation):
-    @property
-    def name(self) -> str:
-        return "appearance"
+    name = "appearance"
 
     @property
     def _colour_columns(self) -> tuple[str, ...]:
         return super()._colour_columns + ("brightness", "blueness", "texture") * self.has_colour
 
-    def observe(self, pixels: Pixels, core: Core, with_classes: bool = False) -> Reading:
+    def observe(self, pixels: Pixels, core: Core) -> Reading:
         planes = super().observe(pixels, core).planes
         if self.has_colour:
             _, green, blue = (

@@ -1,31 +1,67 @@
 """Dock plants in grassland, and the ground that they cover."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import shapely
 
+from geopipe.core.quantities import Quantity, count, share
+from geopipe.core.records import Record, View
+from geopipe.core.types import Array
 from geopipe.imagery.pixels import Pixels
+from geopipe.inference.blocks import Block
 from geopipe.measures import withholding
-from geopipe.measures.measure import Core, ModelMeasure, Reading, at_stride, ratio, where_seen
-from geopipe.measures.peaks import find_peaks, own_points
+from geopipe.measures.declarations import PLANTS, Layer, Points
+from geopipe.measures.findings import (
+    BlockTally,
+    Core,
+    PhotoTally,
+    Reading,
+    StoredBlocks,
+    points_within,
+)
+from geopipe.measures.network import ModelMeasure
+from geopipe.measures.planes import at_stride, ratio, where_seen
+from geopipe.measures.registry import register
+from geopipe.measures.stand.peaks import find_peaks, own_points
 
-LABEL = "dock"
 USUAL_WIDTH_M = 0.33
 
+_LABEL = "dock"
 _LEAST_DISTANCE_M = 0.17
 _PLAINLY_DOCK = 0.1  # fainter doubts would add up to cover on ground that has none
 
 
+class _Totals(View):
+    docks: float | None = None
+
+
+class _Summary(View):
+    totals: _Totals = _Totals()
+
+
+@register
 @dataclass(frozen=True)
 class Docks(ModelMeasure):
+    name = "docks"
+    rank = 40
+    quantities = {
+        "dock_cover": share("Dock cover", "brown", decimals=3),
+        "docks_m2": Quantity("Dock density", "plants/m²", 0, ramp="brown", scale_power=2),
+        "docks": count("Docks counted", "docks_m2"),
+    }
+    leads = ("docks_m2",)
+    points = Points("docks", ring_m=0.2, sums={"docks": 0})
+    layers = {PLANTS: Layer("Point", by_label={_LABEL: "#cc79a7"})}
     mirrors_edges = False
 
     @property
     def sums(self) -> tuple[str, ...]:
         return ("observed_m2", "dock", "crop")
 
-    def observe(self, pixels: Pixels, core: Core, with_classes: bool = False) -> Reading:
+    def observe(self, pixels: Pixels, core: Core) -> Reading:
         card = self.model.card
         output, stride = self.infer(pixels, core)
         heat = output[0]
@@ -40,11 +76,21 @@ class Docks(ModelMeasure):
             where_seen(pixels.valid[core], [plain, crop]), points[is_kept].astype(np.float32)
         )
 
+    def tally_photo(self, points: Array, pixels: Pixels) -> PhotoTally:
+        return PhotoTally(np.full(len(points), _LABEL), {"docks": len(points)})
+
+    def tally_blocks(
+        self, stored: StoredBlocks, blocks: Iterable[Block], ground: shapely.Geometry | None
+    ) -> Iterator[BlockTally]:
+        for block in blocks:
+            points = points_within(stored, block, ground)
+            labels, ones = np.full(len(points), _LABEL), np.ones((len(points), 1))
+            yield BlockTally(block, points[:, :2], points[:, 2], labels, ones)
+
     def withheld(self, sums: pd.DataFrame) -> "pd.Series[str]":
         return withholding.first_of({withholding.CROP: sums["crop"] > sums["observed_m2"] / 2})
 
     def estimate(self, sums: pd.DataFrame) -> pd.DataFrame:
-        """Besides its own sums it needs the number of its points, as `docks`."""
         known_m2 = sums["observed_m2"].where(self.withheld(sums).isna())
         return pd.DataFrame(
             {
@@ -53,3 +99,8 @@ class Docks(ModelMeasure):
                 "docks": sums["docks"].where(known_m2 > 0),
             }
         )
+
+    @classmethod
+    def findings(cls, summary: Record, area: Callable[[float], str]) -> list[str]:
+        docks = _Summary.of(summary).totals.docks
+        return [] if docks is None else [f"Docks counted: {docks:,.0f}."]

@@ -6,10 +6,16 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from geopipe.core.quantities import Quantity, share
 from geopipe.core.types import Array
 from geopipe.imagery.pixels import Pixels
 from geopipe.inference.blocks import Tiling
-from geopipe.measures.measure import Core, Measure, Reading, ratio, where_seen
+from geopipe.inference.model import Model
+from geopipe.measures.declarations import Setup
+from geopipe.measures.findings import Core, Reading
+from geopipe.measures.measure import Measure
+from geopipe.measures.planes import ratio, where_seen
+from geopipe.measures.registry import register
 
 # The rule of Canopeo (Patrignani and Ochsner 2015).
 _MOST_PERCENT_OF_GREEN = 95
@@ -32,19 +38,29 @@ def _colour_planes(rgb: Array) -> list[Array]:
     ]
 
 
+@register
 @dataclass(frozen=True)
 class Vegetation(Measure):
+    name = "vegetation"
+    rank = 90
+    quantities = {
+        "canopy_cover": share("Canopy cover"),
+        "exg": Quantity("Excess green", "index", -1, 2, "green"),
+        "vari": Quantity("VARI", "index", -1, 1, "green"),
+        "ndvi": Quantity("NDVI", "index", -1, 1, "green"),
+        "ndre": Quantity("NDRE", "index", -1, 1, "green"),
+    }
+    leads = ("ndvi", "canopy_cover")
+    on_bare_soil = {"ndvi": 0.15, "canopy_cover": 0}
+    is_provisional = False
+
     has_colour: bool = True
     indices: tuple[str, ...] = ()
     """Those of `ndvi` and `ndre` that the bands allow."""
 
-    @property
-    def name(self) -> str:
-        return "vegetation"
-
-    @property
-    def identity(self) -> object:
-        return self
+    @classmethod
+    def create(cls, setup: Setup, model: Model | None) -> Measure:
+        return cls(setup.has_colour, setup.indices)
 
     @property
     def _colour_columns(self) -> tuple[str, ...]:
@@ -59,7 +75,7 @@ class Vegetation(Measure):
         side = 256 if sampled else 768
         return Tiling(native_pixel_m, (side, side))
 
-    def observe(self, pixels: Pixels, core: Core, with_classes: bool = False) -> Reading:
+    def observe(self, pixels: Pixels, core: Core) -> Reading:
         pixels = pixels.part(*core)
         if pixels.rgb is None:
             planes = [pixels.layers["ndvi"] > _LEAST_CANOPY_NDVI]

@@ -9,15 +9,15 @@ import pandas as pd
 import shapely
 
 from geopipe.core.errors import GeopipeError
-from geopipe.core.geometry import only_polygons, polygon_parts
+from geopipe.core.geometry import mended, only_polygons, polygon_parts
 from geopipe.core.notes import note
 from geopipe.core.units import M2_PER_HA
-from geopipe.core.vectors import mended
+from geopipe.prescription.amounts import skipped_zones, summarise
 from geopipe.prescription.attributes import Attributes, recognise
 from geopipe.prescription.exclusions import described, excluded_zones, grounds
-from geopipe.prescription.products import Product
+from geopipe.prescription.prescription import Prescription
 from geopipe.prescription.reasons import EDITED, EXCLUDED, SKIPPED
-from geopipe.prescription.totals import Prescription, skipped_zones, summarise
+from geopipe.prescription.record import PrescriptionRecord
 
 WRITTEN_RATE = "written_n_kg_ha"
 """A hidden copy of each zone's rate, which shows whether the N or the product rate was edited."""
@@ -26,8 +26,8 @@ _MOST_N_KG_HA = 500.0
 _SLIVER_M2 = 0.05
 
 
-def _edited_rates(zones: gpd.GeoDataFrame, record: dict[str, Any]) -> "pd.Series[float]":
-    product, unit = Product(**record["product"]), record["unit"]
+def _edited_rates(zones: gpd.GeoDataFrame, record: PrescriptionRecord) -> "pd.Series[float]":
+    product, unit = record.product, record.unit
     written, by_n = zones[WRITTEN_RATE].astype(float), zones["n_kg_ha"].astype(float)
     by_product = product.n_kg_ha(zones["product_rate"].astype(float), unit)
     rounding = product.n_kg_ha(0.006, unit)
@@ -61,10 +61,10 @@ def zones_digest(zones: gpd.GeoDataFrame) -> str:
     return hashlib.sha256(repr(sorted(map(str, rows))).encode()).hexdigest()
 
 
-def as_exported(zones: gpd.GeoDataFrame, record: dict[str, Any]) -> Prescription:
+def as_exported(zones: gpd.GeoDataFrame, record: PrescriptionRecord) -> Prescription:
     """The prescription that the tractor's files hold. Zones that were edited since are refused."""
-    if "zones_sha256" in record:
-        is_same = zones_digest(zones) == record["zones_sha256"]
+    if record.zones_sha256:
+        is_same = zones_digest(zones) == record.zones_sha256
     else:  # as 0.2.0 wrote it
         is_same = np.allclose(
             _edited_rates(zones, record), zones[WRITTEN_RATE].astype(float)
@@ -85,15 +85,15 @@ def _without_overlaps(zones: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     return zones.set_geometry(gpd.GeoSeries(shapes, zones.index, crs=zones.crs))
 
 
-def _check_limits(name: str, rates: list[float], record: dict[str, Any]) -> None:
-    highest, options = record["paddocks"][name]["highest_rate_kg_ha"], record["options"]
+def _check_limits(name: str, rates: list[float], record: PrescriptionRecord) -> None:
+    highest, options = record.paddocks[name].highest_rate_kg_ha, record.settings
     if highest is not None and max(rates, default=0) > highest + 1e-6:
         raise GeopipeError(
             f"Field {name} has a zone above its limit of {highest:g} kg N/ha. Lower it, or prescribe again with another limit."
         )
     lowest = max(
-        options["min_rate"],
-        Product(**record["product"]).n_kg_ha(options["spreader_min"] or 0, record["unit"]),
+        options.min_rate,
+        record.product.n_kg_ha(options.spreader_min or 0, record.unit),
     )
     lowest = lowest if highest is None else min(lowest, highest)
     if any(0 < rate < lowest - 1e-6 for rate in rates):
@@ -102,24 +102,25 @@ def _check_limits(name: str, rates: list[float], record: dict[str, Any]) -> None
         )
 
 
-def _check_attributes(fields: gpd.GeoDataFrame, record: dict[str, Any]) -> None:
+def _check_attributes(fields: gpd.GeoDataFrame, record: PrescriptionRecord) -> None:
     """The zones were made for the skips, rules and limits that the boundary held then."""
     meanings = recognise(fields.columns)
     for row in fields.to_dict("records"):
         name = row["field"]
-        if name not in record["paddocks"]:
+        if name not in record.paddocks:
             raise GeopipeError(
                 f"Field {name} is not in this prescription. Run `geopipe prescribe` again."
             )
         now = {key: str(value) for key, value in Attributes(name, row, meanings).given.items()}
-        if changed := now.items() ^ record["paddocks"][name].get("attributes", now).items():
+        then = record.paddocks[name].attributes
+        if changed := now.items() ^ (now if then is None else then).items():
             raise GeopipeError(
                 f"Field {name} has another {min(changed)[0]} in the boundary than it was prescribed with. Run `geopipe prescribe` again; edited zones are kept in superseded/."
             )
 
 
 def _field_zones(
-    name: str, ground: shapely.Geometry, zones: gpd.GeoDataFrame, record: dict[str, Any]
+    name: str, ground: shapely.Geometry, zones: gpd.GeoDataFrame, record: PrescriptionRecord
 ) -> list[dict[str, Any]]:
     """`ground` is the field without its exclusions."""
     bare_m2 = (ground - zones.union_all()).area
@@ -133,7 +134,7 @@ def _field_zones(
         for part in polygon_parts(row["geometry"] & ground)
         if part.area > (_SLIVER_M2 if row["field"] != name or row["was_spared"] else 1e-6)
     ]
-    _check_limits(name, [row["n_kg_ha"] for row in rows], record)
+    _check_limits(name, [row["dose"] for row in rows], record)
     return rows
 
 
@@ -141,7 +142,7 @@ def adopt_edits(
     zones: gpd.GeoDataFrame,
     fields: gpd.GeoDataFrame,
     exclusions: gpd.GeoDataFrame,
-    record: dict[str, Any],
+    record: PrescriptionRecord,
 ) -> Prescription:
     """Zones are clipped to their fields. Exclusions and skipped paddocks get nothing, whatever was typed."""
     _check_attributes(fields, record)
@@ -150,7 +151,7 @@ def adopt_edits(
     was_spared = zones["basis"].isin([EXCLUDED, SKIPPED])
     is_edited = ~np.isclose(rates, zones[WRITTEN_RATE].astype(float)) | was_spared
     zones = zones.assign(
-        n_kg_ha=rates,
+        dose=rates,
         was_spared=was_spared,
         field=zones.get("field"),
         **{
@@ -164,14 +165,14 @@ def adopt_edits(
     rows, overruled_m2 = [], 0.0
     for name, ground in zip(fields["field"], fields.geometry, strict=True):
         own = zones.iloc[np.sort(zones.sindex.query(ground, predicate="intersects"))]
-        if record["paddocks"][name]["rule"] is None:
+        if record.paddocks[name].rule is None:
             spared = ground
             rows += skipped_zones(name, ground)
         else:
             spared = ground & all_excluded
             rows += excluded_zones(name, ground, excluded)
             rows += _field_zones(name, only_polygons(ground - all_excluded), own, record)
-        overruled_m2 += own[own["n_kg_ha"] > 0].intersection(spared).area.sum()
+        overruled_m2 += own[own["dose"] > 0].intersection(spared).area.sum()
     if overruled_m2 > _SLIVER_M2:
         note(
             f"{overruled_m2:,.1f} m² of the zones lie on excluded or skipped ground, which still gets nothing."
@@ -179,10 +180,10 @@ def adopt_edits(
     table = gpd.GeoDataFrame(rows, crs=fields.crs).drop(
         columns=[WRITTEN_RATE, "was_spared"], errors="ignore"
     )
-    prescription = summarise(table, record | {"exclusions": described(exclusions)})
-    most, unit = record["options"]["total_product"], prescription.record["amount_unit"]
-    if most and prescription.record["total_product"] > 1.0001 * most:
+    prescription = summarise(table, record.but(exclusions=described(exclusions)))
+    most, unit = record.settings.total_product, prescription.record.amount_unit
+    if most and prescription.record.total_product > 1.0001 * most:
         raise GeopipeError(
-            f"The edited zones need {prescription.record['total_product']:,.0f} {unit}, and the total was fixed at {most:,.0f}. Lower them, or prescribe again with another total."
+            f"The edited zones need {prescription.record.total_product:,.0f} {unit}, and the total was fixed at {most:,.0f}. Lower them, or prescribe again with another total."
         )
     return prescription

@@ -1,6 +1,5 @@
 """Ground that gets no fertiliser. It is kept apart from the zones, and laid over them last."""
 
-from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
@@ -10,10 +9,11 @@ from pyproj import CRS
 
 from geopipe.core.errors import GeopipeError
 from geopipe.core.geodesy import WGS84, unwrapped
-from geopipe.core.geometry import only_polygons, polygon_parts
+from geopipe.core.geometry import mended, only_polygons, polygon_parts
 from geopipe.core.notes import note
-from geopipe.core.vectors import mended, read_features
-from geopipe.prescription.options import PrescribeOptions
+from geopipe.core.sources import Source
+from geopipe.core.vectors import read_features
+from geopipe.options.prescribing import RateSettings
 from geopipe.prescription.reasons import BUFFER, EXCLUDED
 from geopipe.survey.boundaries import enclosed
 
@@ -31,7 +31,7 @@ def exclusion_table(source: str, buffer_m: float, shapes: Any, crs: CRS) -> gpd.
     )
 
 
-def _read(path: Path, buffer_m: float, fields: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+def _read(path: Source, buffer_m: float, fields: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     shapes = gpd.GeoSeries(list(map(unwrapped, read_features(path).geometry)), crs=WGS84).to_crs(
         fields.crs
     )
@@ -50,19 +50,19 @@ def _read(path: Path, buffer_m: float, fields: gpd.GeoDataFrame) -> gpd.GeoDataF
         areas = near.map(enclosed)
         if areas.is_empty.any() or near.explode().geom_type.eq("Point").any():
             raise GeopipeError(
-                f"{path} holds lines or points, which have no area to exclude. Give it as --watercourses with a --buffer."
+                f"{path} holds lines or points, which have no area to exclude. Give it as `watercourses` with a `buffer`."
             )
     return exclusion_table(path.name, buffer_m, areas.to_numpy(), fields.crs)
 
 
 def with_given(
-    stored: gpd.GeoDataFrame, options: PrescribeOptions, fields: gpd.GeoDataFrame
+    stored: gpd.GeoDataFrame, options: RateSettings, fields: gpd.GeoDataFrame
 ) -> gpd.GeoDataFrame:
     """The `stored` exclusions, and those that the options add."""
-    waters, buffers_m = options.watercourses, options.buffer_m
+    waters, buffers_m = options.watercourses, options.buffer
     if len(buffers_m) not in ((1, len(waters)) if waters else (0,)):
         raise GeopipeError(
-            "--watercourses and --buffer go together. Give the width that your rules require, in metres: once, or once for each file."
+            "`watercourses` and `buffer` go together. Give the width that your rules require, in metres: once, or once for each file."
         )
     given = [
         *((path, 0.0) for path in options.exclude),
@@ -83,7 +83,7 @@ def excluded_zones(
     field: str, ground: shapely.Geometry, excluded: dict[str, shapely.Geometry]
 ) -> list[dict[str, Any]]:
     return [
-        {"field": field, "n_kg_ha": 0.0, "basis": EXCLUDED, "reason": reason, "geometry": part}
+        {"field": field, "dose": 0.0, "basis": EXCLUDED, "reason": reason, "geometry": part}
         for reason, shape in excluded.items()
         for part in polygon_parts(ground & shape)
     ]

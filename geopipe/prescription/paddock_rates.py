@@ -11,8 +11,8 @@ import shapely
 
 from geopipe.core.geometry import polygon_parts
 from geopipe.core.types import Array
+from geopipe.options.prescribing import RateSettings
 from geopipe.prescription import reasons
-from geopipe.prescription.options import PrescribeOptions
 from geopipe.prescription.paddocks import Paddock
 from geopipe.prescription.rates import Limits
 from geopipe.prescription.relative import has_no_crop, keeping_total
@@ -51,7 +51,7 @@ class Zoned:
         }
         classes = pd.DataFrame(
             {
-                "n_kg_ha": rates,
+                "dose": rates,
                 "basis": np.where(is_unknown, reasons.NO_ESTIMATE, reasons.RULE),
                 "reason": np.select(list(causes.values()), list(causes), reasons.RULE),
             }
@@ -64,7 +64,7 @@ class Zoned:
 
 
 def zone_paddock(
-    paddock: Paddock, ground: shapely.Geometry, cells: gpd.GeoDataFrame, options: PrescribeOptions
+    paddock: Paddock, ground: shapely.Geometry, cells: gpd.GeoDataFrame, options: RateSettings
 ) -> Zoned:
     """`ground` is the paddock without its exclusions."""
     rule, base_rate, limits = paddock.rule, paddock.base_rate, paddock.limits
@@ -83,8 +83,8 @@ def zone_paddock(
             limits, highest=min(limits.highest, max(rule.highest_kg_ha(base_rate), limits.lowest))
         )
     machine = Machine(
-        width_m=options.width_m,
-        least_zone_m2=options.width_m**2 if options.min_area_m2 is None else options.min_area_m2,
+        width_m=options.width,
+        least_zone_m2=options.width**2 if options.min_area is None else options.min_area,
         heading_deg=long_side_heading_deg(paddock.ground)
         if options.heading == "auto"
         else options.heading,

@@ -8,8 +8,8 @@ import geopandas as gpd
 import shapely
 
 from geopipe.core.errors import GeopipeError
+from geopipe.options.prescribing import RateSettings
 from geopipe.prescription.attributes import Attributes, recognise
-from geopipe.prescription.options import PrescribeOptions
 from geopipe.prescription.rates import Limits
 from geopipe.prescription.reasons import CAP, MAX_RATE
 from geopipe.prescription.rules import Rule, load_rule
@@ -36,7 +36,7 @@ def _paddock(
     name: str,
     ground: shapely.Geometry,
     attributes: Attributes,
-    options: PrescribeOptions,
+    options: RateSettings,
     spreader_minimum: float | None,
 ) -> Paddock:
     base_rate = min(attributes.rates("base_rate"), default=options.base_rate)
@@ -44,10 +44,10 @@ def _paddock(
         return Paddock(name, ground, None, 0, Limits(highest=0), CAP, attributes.given)
     rule = attributes.rule or options.rule
     if rule is None:
-        raise GeopipeError(f"Field {name} has no rule. Give --rule; `geopipe rules` lists them.")
+        raise GeopipeError(f"Field {name} has no rule. Give `rule`; `geopipe rules` lists them.")
     if base_rate is None:
         raise GeopipeError(
-            f"Field {name} has no base rate. Give --base-rate: the kg N/ha that this one dressing would be if spread evenly."
+            f"Field {name} has no base rate. Give `base_rate`: the kg N/ha that this one dressing would be if spread evenly."
         )
 
     def stricter(key: str) -> float:
@@ -71,11 +71,11 @@ def _paddock(
 
 
 def read_paddocks(
-    fields: gpd.GeoDataFrame, options: PrescribeOptions, spreader_minimum: float | None
+    fields: gpd.GeoDataFrame, options: RateSettings, spreader_minimum: float | None
 ) -> list[Paddock]:
     """An attribute overrides the rule and the base rate. Of two limits, the stricter holds."""
     if options.max_rate is not None and options.min_rate > options.max_rate:
-        raise GeopipeError("--min-rate is above --max-rate. Exchange them.")
+        raise GeopipeError("`min_rate` is above `max_rate`. Exchange them.")
     meanings = recognise(fields.columns)
     return [
         _paddock(

@@ -1,7 +1,6 @@
 """From a survey's cells to zones with rates."""
 
-from dataclasses import asdict
-from typing import Any
+from datetime import date
 
 import geopandas as gpd
 import numpy as np
@@ -14,20 +13,23 @@ from geopipe.core.geometry import only_polygons
 from geopipe.core.overlaps import overlap_sums
 from geopipe.core.types import Array
 from geopipe.core.units import M2_PER_HA
+from geopipe.options.prescribing import RateSettings
+from geopipe.prescription.amounts import skipped_zones, summarise
 from geopipe.prescription.attributes import near_misses
 from geopipe.prescription.exclusions import described, excluded_zones, grounds
 from geopipe.prescription.fitness import check_rule, is_provisional
-from geopipe.prescription.options import PrescribeOptions
 from geopipe.prescription.paddock_rates import Zoned, zone_paddock
 from geopipe.prescription.paddocks import Paddock, read_paddocks
+from geopipe.prescription.prescription import Prescription
 from geopipe.prescription.products import find_product
 from geopipe.prescription.rates import fewest_rates
-from geopipe.prescription.totals import Prescription, skipped_zones, summarise
+from geopipe.prescription.record import PaddockTerms, Terms
 from geopipe.survey.survey import Survey
 
 _YEARLY_LOOKING_KG_HA = 100
 _MOST_SCALE = 3.0
 _NEARLY_ALL = 0.97
+_COARSENING_TRIES = 8
 _LEAST_GROUND_M2 = 1e-4
 
 
@@ -62,7 +64,7 @@ def _scale_for_total(zoned: list[Zoned], n_kg: float, most: int, has_zero: bool)
     low, high = 0.0, _MOST_SCALE
     if used_kg(low) > n_kg:
         raise GeopipeError(
-            "--total-product is less than --min-rate and the ground with no estimate need. Raise it."
+            "`total_product` is less than `min_rate` and the ground with no estimate need. Raise it."
         )
     for _ in range(20):
         middle = (low + high) / 2
@@ -87,31 +89,32 @@ def _inspect_ha(zones: gpd.GeoDataFrame, zoned: list[Zoned], cells: gpd.GeoDataF
     return np.asarray(sums[:, 0] / M2_PER_HA)
 
 
-def _paddock_record(paddock: Paddock) -> dict[str, Any]:
+def _paddock_terms(paddock: Paddock) -> PaddockTerms:
     limits = paddock.limits
-    return {
-        "rule": paddock.rule and paddock.rule.name,
-        "base_rate_kg_ha": paddock.base_rate,
-        "uniform_rate_kg_ha": min(paddock.base_rate, limits.highest),
-        "highest_rate_kg_ha": limits.highest if np.isfinite(limits.highest) else None,
-        "least_dressing_kg_ha": limits.spreader_minimum,
-        "attributes": {heading: str(value) for heading, value in paddock.attributes.items()},
-    }
+    return PaddockTerms(
+        rule=paddock.rule.name if paddock.rule else None,
+        base_rate_kg_ha=paddock.base_rate,
+        uniform_rate_kg_ha=min(paddock.base_rate, limits.highest),
+        highest_rate_kg_ha=limits.highest if np.isfinite(limits.highest) else None,
+        least_dressing_kg_ha=limits.spreader_minimum,
+        attributes={heading: str(value) for heading, value in paddock.attributes.items()},
+    )
 
 
 def mapped_fields(survey: Survey) -> gpd.GeoDataFrame:
     if survey.cells is None or survey.fields is None:
         raise GeopipeError(
-            "This survey has no map, because its photos have no positions. Map it again with --positions."
+            "This survey has no map, because its photos have no positions. Map it again with `positions`."
         )
     return survey.fields
 
 
 def prescribe_zones(
-    survey: Survey, options: PrescribeOptions, exclusions: gpd.GeoDataFrame
+    survey: Survey, options: RateSettings, exclusions: gpd.GeoDataFrame
 ) -> Prescription:
     fields, cells = mapped_fields(survey), survey.main_layer
-    product = find_product(options.product, options.n_percent, options.density_kg_l)
+    day = options.date or date.today()
+    product = find_product(options.product, options.n_percent, options.density)
     unit = product.rate_unit(options.units == "us")
     paddocks = read_paddocks(
         fields, options, options.spreader_min and product.n_kg_ha(options.spreader_min, unit)
@@ -121,7 +124,7 @@ def prescribe_zones(
         raise GeopipeError("Every field is marked skip, so there is nothing to prescribe.")
     latitude = reproject(fields.geometry.iloc[0].centroid, fields.crs, WGS84).y
     for rule in {paddock.rule for paddock in paddocks if paddock.rule}:
-        check_rule(rule, survey, options.date, latitude)
+        check_rule(rule, survey, day, latitude)
     excluded = grounds(exclusions)
     all_excluded = shapely.union_all(list(excluded.values()))
     cells_of = dict(list(cells.groupby("field")))
@@ -148,22 +151,33 @@ def prescribe_zones(
     zones = gpd.GeoDataFrame(rows, crs=fields.crs)
     if any(each.rule.inspect for each in zoned):
         zones["inspect_ha"] = _inspect_ha(zones, zoned, cells)
-    record: dict[str, Any] = {
-        "options": options.model_dump(mode="json"),
-        "product": asdict(product),
-        "unit": unit,
-        "rules": {rule.name: rule.model_dump(mode="json") for rule in rules.values()},
-        "paddocks": {paddock.name: _paddock_record(paddock) for paddock in paddocks},
-        "exclusions": described(exclusions),
-        "provisional": any(is_provisional(column, survey.summary) for _, column in rules),
-        "warnings": _warnings(paddocks, fields),
-    }
-    prescription = summarise(zones, record)
-    if (
-        options.total_product
-        and prescription.record["total_product"] < _NEARLY_ALL * options.total_product
-    ):
-        record["warnings"].append(
+    terms = Terms(
+        options=options.but(date=day).stored(),
+        product=product,
+        unit=unit,
+        rules={rule.name: rule for rule in rules.values()},
+        paddocks={paddock.name: _paddock_terms(paddock) for paddock in paddocks},
+        exclusions=described(exclusions),
+        provisional=any(is_provisional(column, survey.summary) for _, column in rules),
+        warnings=_warnings(paddocks, fields),
+    )
+    prescription = summarise(zones, terms)
+    if prescription.record.total_product < _NEARLY_ALL * (options.total_product or 0):
+        return prescription.warned(
             "The rule and the limits on rates leave part of the product unused."
+        )
+    return prescription
+
+
+def within_polygon_limit(
+    survey: Survey, options: RateSettings, exclusions: gpd.GeoDataFrame, most: int | None
+) -> Prescription:
+    prescription = prescribe_zones(survey, options, exclusions)
+    for _ in range(_COARSENING_TRIES):
+        if most is None or prescription.zones.groupby("field").size().max() <= most:
+            break
+        options = options.but(min_area=2 * max(options.min_area or 0, options.width**2))
+        prescription = prescribe_zones(survey, options, exclusions).warned(
+            f"The smallest zone was raised to {options.min_area:,.0f} m², to keep within the terminal's {most:,} polygons."
         )
     return prescription

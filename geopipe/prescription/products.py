@@ -1,5 +1,6 @@
 """Fertiliser products, and rates in the units that machines take."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from geopipe.core.units import AMOUNT_UNITS, RATE_UNITS
 class Product:
     name: str
     n_percent: float
-    """By mass."""
+    """By mass; 0 for lime and the like."""
     density_kg_l: float | None = None
     """Given for a liquid, which is dosed by volume."""
 
@@ -62,6 +63,35 @@ def find_product(name: str, n_percent: float | None, density_kg_l: float | None)
         return Product(known.name, n_percent or known.n_percent, density_kg_l or known.density_kg_l)
     if n_percent is None:
         raise GeopipeError(
-            f"'{name}' is not a known product. Choose from {', '.join(PRODUCTS)}, or give its --n-percent."
+            f"'{name}' is not a known product. Choose from {', '.join(PRODUCTS)}, or give its `n_percent`."
         )
     return Product(name, n_percent, density_kg_l)
+
+
+@dataclass(frozen=True)
+class Dosing:
+    """What a zone's dose means: kg N/ha, or for a product with no nitrogen, its own rate in `unit`."""
+
+    product: Product
+    unit: str
+
+    def metric_rate(self, dose: Any) -> Any:
+        """Of the product, in kg/ha or L/ha."""
+        return (
+            dose / self.product.n_kg_per_unit
+            if self.product.n_percent
+            else dose * RATE_UNITS[self.unit]
+        )
+
+    def product_rate(self, dose: Any) -> Any:
+        return self.metric_rate(dose) / RATE_UNITS[self.unit]
+
+    def amount(self, dose_ha: float) -> float:
+        """Of the product, in the kg, L, lb or gal of `unit`, for a dose times its hectares."""
+        return float(self.metric_rate(dose_ha) / AMOUNT_UNITS[amount_unit(self.unit)])
+
+    def nitrogen(self, dose: Any) -> Any:
+        return dose if self.product.n_percent else dose * math.nan
+
+    def label(self, dose: float) -> str:
+        return f"{dose:g} {'kg N/ha' if self.product.n_percent else self.unit}"

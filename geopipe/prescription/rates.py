@@ -34,7 +34,7 @@ class Limits:
         if top < floor:
             if self.highest >= self.lowest > 0 and self.highest >= self.spreader_minimum:
                 raise GeopipeError(
-                    f"No multiple of --step {step:g} lies between the lowest and highest rates. Use a smaller step."
+                    f"No multiple of `step` {step:g} lies between the lowest and highest rates. Use a smaller step."
                 )
             # A cap that leaves less than the minimum wins over it, unless the spreader cannot go so low.
             return np.full(len(rates), top if top >= self.spreader_minimum else 0.0)

@@ -4,20 +4,15 @@ import numpy as np
 import pandas as pd
 
 from geopipe.core.types import Array
+from geopipe.measures.registry import kinds
 
-# Each column's value on bare soil. The first that a survey has tells where the crop is.
-_BARE_VALUES = {
-    "ndvi": 0.15,
-    "canopy_cover": 0,
-    "plants_m2": 0,
-    "dm_green_kg_ha": 0,
-    "soil_cover": 1,
-}
 _LEAST_CROP_SHARE = 0.15  # of what the field's better ground has
 
 
 def has_no_crop(cells: pd.DataFrame) -> Array:
-    for name, bare in _BARE_VALUES.items():
+    """By the first column that can tell. Later measures are the plainer, so they come first."""
+    signs = (pair for kind in reversed(kinds().values()) for pair in kind.on_bare_soil.items())
+    for name, bare in signs:
         if name in cells and cells[name].notna().any():
             crop = (bare - cells[name] if bare == 1 else cells[name] - bare).to_numpy(float)
             return np.asarray(crop <= _LEAST_CROP_SHARE * max(np.nanpercentile(crop, 90), 0))

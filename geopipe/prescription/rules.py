@@ -12,10 +12,10 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from geopipe.core.errors import GeopipeError
-from geopipe.core.quantities import quantity
 from geopipe.core.settings import Settings, find_preset
 from geopipe.core.shares import share_at
 from geopipe.core.types import Array
+from geopipe.measures.registry import quantity
 
 PRESETS = Path(__file__).parent / "rule_presets"
 _QUANTILES = np.array([NormalDist().inv_cdf((index + 0.5) / 41) for index in range(41)])
@@ -75,7 +75,7 @@ class Rule(Settings):
             )
         if not self.months or not all(1 <= month <= 12 for month in self.months):
             raise ValueError("months must be numbers from 1 to 12")
-        if self.column.startswith("dm_") and not self.relative and self.cutting_height_cm is None:
+        if bounds.is_cut and not self.relative and self.cutting_height_cm is None:
             raise ValueError("a rule on dry matter must state its cutting_height_cm")
         return self
 
@@ -87,7 +87,7 @@ class Rule(Settings):
         if day.month not in months:
             names = ", ".join(calendar.month_abbr[month] for month in months)
             raise GeopipeError(
-                f"The rule {self.name} holds here only in {names}, not on {day}. Give the spreading day with --date, or spread the base rate evenly."
+                f"The rule {self.name} holds here only in {names}, not on {day}. Give the spreading day with `date`, or spread the base rate evenly."
             )
 
     def _curve(self, values: Array, base_kg_ha: float) -> Array:
@@ -140,6 +140,17 @@ def load_rule(name_or_path: str | Path, column: str | None = None) -> Rule:
     rule = Rule.read(find_preset(name_or_path, PRESETS, "rule"))
     if column and column != rule.column and not rule.relative:
         raise GeopipeError(
-            f"The rule {rule.name} is made for {rule.column}. With --column use more-where-low or more-where-high."
+            f"The rule {rule.name} is made for {rule.column}. With `column` use more-where-low or more-where-high."
         )
     return rule.model_copy(update={"column": column or rule.column})
+
+
+def preset_table() -> pd.DataFrame:
+    paths = sorted(PRESETS.glob("*.toml"))
+    return pd.DataFrame(
+        [
+            load_rule(path).model_dump(include={"name", "column", "basis", "source", "months"})
+            | {"path": path}
+            for path in paths
+        ]
+    )

@@ -170,7 +170,7 @@ def make_zones(
     """
     if ground.area / machine.width_m**2 > MAX_SQUARES:
         raise GeopipeError(
-            f"A width of {machine.width_m:g} m cuts this field into over {MAX_SQUARES:,} squares, the limit. Give --width in metres."
+            f"A width of {machine.width_m:g} m cuts this field into over {MAX_SQUARES:,} squares, the limit. Give `width` in metres."
         )
     origin, zero = np.array(ground.bounds[:2]), np.zeros(2)
     turned = shapely.make_valid(_turned(np.array([ground]), machine.heading_deg, -origin, zero)[0])

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
 from pathlib import Path
 
 import geopandas as gpd
@@ -13,11 +12,13 @@ from pyproj import CRS
 
 from geopipe.core.errors import GeopipeError
 from geopipe.core.geodesy import WGS84, unwrapped
-from geopipe.core.geometry import only_polygons
+from geopipe.core.geometry import mended, only_polygons
 from geopipe.core.manifest import file_sha256
 from geopipe.core.notes import collecting, note
+from geopipe.core.sources import Source
 from geopipe.core.tables import plain_name
-from geopipe.core.vectors import mended, read_features
+from geopipe.core.vectors import read_features
+from geopipe.survey.summary import BoundaryStamp
 
 _NAME_COLUMNS = ("name", "id", "marknr", "localid", "label", "number", "no")
 _OWN_LAYERS = {"field": ("fields", "boundaries", "boundary", "paddocks"), "plot": ("plots",)}
@@ -79,7 +80,7 @@ def enclosed(geometry: shapely.Geometry) -> shapely.Geometry:
     )
 
 
-def _tell(path: Path, labels: "pd.Series[str]", what: str) -> None:
+def _tell(path: Source, labels: "pd.Series[str]", what: str) -> None:
     if len(labels):
         named = labels[labels != ""].unique()[:3]
         such = f" (such as {', '.join(named)})" if len(named) else ""
@@ -124,7 +125,7 @@ def _is_named_obstacle(shapes: gpd.GeoDataFrame) -> "pd.Series[bool]":
     return straddles | (is_plain & ~is_alike.all())
 
 
-def _without_obstacles(path: Path, shapes: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+def _without_obstacles(path: Source, shapes: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """Guidance software writes obstacles, headlands and paths as shapes of their own inside the field."""
     hosts = _hosts(shapes.geometry)
     inner = shapes.loc[hosts.index]
@@ -148,7 +149,7 @@ def _without_obstacles(path: Path, shapes: gpd.GeoDataFrame) -> gpd.GeoDataFrame
     return fields.set_geometry(fields.difference(holes.union_all()).map(only_polygons))
 
 
-def read_areas(path: Path, crs: CRS, kind: str) -> gpd.GeoDataFrame:
+def read_areas(path: Source, crs: CRS, kind: str) -> gpd.GeoDataFrame:
     """Polygons with their attributes, and a unique name in a first column called `kind`."""
     frame = read_features(path)
     layers = frame.index.to_series(range(len(frame))).astype(str)
@@ -190,20 +191,18 @@ def read_areas(path: Path, crs: CRS, kind: str) -> gpd.GeoDataFrame:
     return frame.to_crs(crs)
 
 
-def boundary_stamp(path: Path) -> dict[str, str]:
-    """Where a boundary is, and a digest of its shapes and attributes."""
+def boundary_stamp(path: Path) -> BoundaryStamp:
     files = filter(Path.exists, [path, path.with_suffix(".dbf"), path.with_suffix(".DBF")])
-    return {
-        "path": str(path.absolute()),
-        "sha256": " ".join(dict.fromkeys(map(file_sha256, files))),
-    }
+    return BoundaryStamp(
+        path=str(path.absolute()), sha256=" ".join(dict.fromkeys(map(file_sha256, files)))
+    )
 
 
 def with_current_attributes(
-    fields: gpd.GeoDataFrame, stamp: Mapping[str, str] | None
+    fields: gpd.GeoDataFrame, stamp: BoundaryStamp | None
 ) -> gpd.GeoDataFrame:
     """A limit or a skip that was typed into the boundary after mapping must count."""
-    if not stamp or not (path := Path(stamp["path"])).is_file() or boundary_stamp(path) == stamp:
+    if not stamp or not (path := Path(stamp.path)).is_file() or boundary_stamp(path) == stamp:
         return fields
     with collecting():
         current = read_areas(path, fields.crs, "field").set_index("field").reindex(fields["field"])

@@ -1,5 +1,7 @@
 """Square cells, clipped to their fields. The lattice is fixed by the CRS, so surveys line up."""
 
+from dataclasses import dataclass
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -23,7 +25,7 @@ def check_cell_count(area_m2: float, bounds: Bounds, cell_m: float) -> None:
     grid = Grid.covering(bounds, cell_m)
     if area_m2 / cell_m**2 > MAX_CELLS:
         raise GeopipeError(
-            f"{cell_m:g} m cells over {area_m2 / 1e4:,.2f} ha are more than {MAX_CELLS:,}, the limit. Use a larger --cell, or check the GSD."
+            f"{cell_m:g} m cells over {area_m2 / 1e4:,.2f} ha are more than {MAX_CELLS:,}, the limit. Use a larger `cell`, or check the GSD."
         )
     if grid.rows * grid.columns > MAX_RASTER_PIXELS:
         raise GeopipeError(
@@ -75,3 +77,18 @@ def make_cells(fields: gpd.GeoDataFrame, cell_m: float) -> gpd.GeoDataFrame:
 def cell_centres(cells: gpd.GeoDataFrame) -> Array:
     bounds = shapely.bounds(cells.geometry.to_numpy())
     return np.asarray((bounds[:, :2] + bounds[:, 2:]) / 2)
+
+
+def with_keys(cells: gpd.GeoDataFrame, cell_m: float) -> gpd.GeoDataFrame:
+    """With `cell_x` and `cell_y`: each one's place on the lattice, counted east and north."""
+    x, y = np.floor(cell_centres(cells) / cell_m).astype(np.int64).T
+    return cells.assign(cell_x=x, cell_y=y)
+
+
+@dataclass(frozen=True)
+class Regions:
+    fields: gpd.GeoDataFrame
+    cells: gpd.GeoDataFrame
+    cell_m: float
+    has_boundary: bool
+    plots: gpd.GeoDataFrame | None = None

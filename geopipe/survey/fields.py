@@ -1,7 +1,6 @@
 """Which fields the imagery shows, and which field a place is in."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -12,6 +11,7 @@ from pyproj import CRS
 from geopipe.core.errors import GeopipeError
 from geopipe.core.geodesy import WGS84, reproject
 from geopipe.core.geometry import only_polygons, polygon_parts
+from geopipe.core.sources import Source
 
 GPS_SLACK_M = 3.0
 """How far outside a field a photo may seem to lie and still belong to it."""
@@ -19,7 +19,7 @@ GPS_SLACK_M = 3.0
 _LEAST_SHARE_SEEN = 0.05
 
 
-def _missed(path: Path, areas: gpd.GeoDataFrame, imagery: shapely.Geometry) -> GeopipeError:
+def _missed(path: Source, areas: gpd.GeoDataFrame, imagery: shapely.Geometry) -> GeopipeError:
     in_degrees = reproject(imagery, areas.crs, WGS84)
     swapped = shapely.transform(in_degrees, lambda points: points[:, ::-1])
     if areas.to_crs(WGS84).intersects(swapped).any():
@@ -34,7 +34,7 @@ def _missed(path: Path, areas: gpd.GeoDataFrame, imagery: shapely.Geometry) -> G
 
 
 def near_imagery(
-    path: Path, areas: gpd.GeoDataFrame, imagery: shapely.Geometry
+    path: Source, areas: gpd.GeoDataFrame, imagery: shapely.Geometry
 ) -> gpd.GeoDataFrame:
     """Those of `areas` that the imagery may show."""
     finite = areas[np.isfinite(areas.bounds).all(axis=1)]
@@ -71,7 +71,7 @@ def field_of_points(
 
 
 def covered(
-    path: Path,
+    path: Source,
     fields: gpd.GeoDataFrame,
     seen: shapely.Geometry,
     photo_points: Sequence[shapely.Point],

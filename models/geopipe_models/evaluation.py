@@ -3,15 +3,19 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import pandas as pd
 
 from geopipe.core.errors import GeopipeError
-from geopipe.core.types import Progress
+from geopipe.core.progress import Progress
 from geopipe.inference.engine import Device
 from geopipe.inference.model import Model
-from geopipe.measures.choose import measure_for, shipped_measure
-from geopipe.measures.crops import Crop, load_crop
+from geopipe.inference.workers import in_order
+from geopipe.measures.choose import measure_for
+from geopipe.measures.declarations import Setup
+from geopipe.measures.registry import kinds
+from geopipe.options.mapping import MapSettings
 from geopipe_models.example import Example
 from geopipe_models.predict import Prediction, predict
 from geopipe_models.scores import Scores, score
@@ -20,7 +24,7 @@ from geopipe_models.scores import Scores, score
 @dataclass(frozen=True)
 class Scoring:
     device: Device = Device()
-    crop: Crop | None = None
+    crop: str = "other"
     radius_m: float = 0.025
     degraded_m: float | None = None
     use_readings: bool = False
@@ -48,13 +52,14 @@ def chosen(examples: Sequence[Example], only: str | None, skip: str | None) -> l
 def predict_with(
     model: Model, examples: Sequence[Example], progress: Progress, scoring: Scoring
 ) -> list[Prediction]:
-    device, crop = scoring.device, scoring.crop or load_crop("other")
+    setup = Setup(MapSettings(crop=scoring.crop), scoring.device)
     measure = (
-        shipped_measure(model.card.task, device, crop)
+        kinds()[model.card.task].create(setup, None)
         if scoring.is_shipped_task
-        else measure_for(model, device, crop)
+        else measure_for(model, setup)
     )
-    return predict(measure, examples, progress, scoring.degraded_m, scoring.use_readings)
+    one = partial(predict, measure, scoring.degraded_m, scoring.use_readings)
+    return list(in_order(one, examples, progress, "Scoring", scoring.device.thread_count))
 
 
 def score_model(
@@ -65,6 +70,11 @@ def score_model(
         others := {each.cutting_height_cm for each in examples} - {card.cutting_height_cm, None}
     ):
         raise GeopipeError(
-            f"The model gives masses cut at {card.cutting_height_cm:g} cm, and these were cut at {others.pop():g} cm. Fine-tune it on them with --folds."
+            f"The model gives masses cut at {card.cutting_height_cm:g} cm, and these were cut at {others.pop():g} cm. Fine-tune it on them with `folds`."
         )
     return score(predict_with(model, examples, progress, scoring), scoring.radius_m)
+
+
+def scored_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """Lucerne is scored apart from clover."""
+    return table[~table["is_lucerne"]] if {"is_lucerne", "clover_fraction"} <= set(table) else table

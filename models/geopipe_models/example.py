@@ -54,11 +54,11 @@ class Example:
             picture = rescale(
                 picture, (round(size_m[0] / degraded_m), round(size_m[1] / degraded_m))
             )
-        return as_pixels(picture, (round(size_m[0] / pixel_m), round(size_m[1] / pixel_m)))
+        return as_pixels(picture, (round(size_m[0] / pixel_m), round(size_m[1] / pixel_m)), pixel_m)
 
 
 def photo_example(path: Path, gsd_mm: tuple[float, float] | None) -> Example:
     pixel_m = (gsd_mm[0] / 1000, gsd_mm[1] / 1000) if gsd_mm else describe_photo(path).pixel_m
     if pixel_m is None:
-        raise GeopipeError(f"The scale of {path} is unknown. Give --gsd-mm.")
+        raise GeopipeError(f"The scale of {path} is unknown. Give `gsd_mm`.")
     return Example(path.name, lambda: decode(path), pixel_m, group=path.name)

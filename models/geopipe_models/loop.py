@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from geopipe.core.types import Progress
+from geopipe.core.progress import Progress
 from geopipe_models.recipe import Stage
 
 StepLoss = Callable[[nn.Module, np.random.Generator], torch.Tensor]

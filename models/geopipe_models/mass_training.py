@@ -12,12 +12,19 @@ from numpy.typing import ArrayLike
 
 from geopipe.core.errors import GeopipeError
 from geopipe.core.types import Array
+from geopipe.inference.blocks import block_grid, plan_picture
 from geopipe.inference.card import Card
 from geopipe.inference.engine import Device, load_engine
-from geopipe.inference.model import HEAD_FILE, WEIGHTS_FILE, Model, load_model
-from geopipe.measures.biomass import quadrat_picture, quadrat_tiling
-from geopipe.measures.mass_head import PARTS, READING_SETS, MassHead, parts_from_roots, root_targets
-from geopipe.measures.pictures import quadrat_windows
+from geopipe.inference.loading import load_model
+from geopipe.inference.model import HEAD_FILE, WEIGHTS_FILE, Model
+from geopipe.measures.biomass.head import (
+    PARTS,
+    READING_SETS,
+    MassHead,
+    parts_from_roots,
+    root_targets,
+)
+from geopipe.measures.biomass.quadrats import quadrat_picture, quadrat_tiling
 from geopipe_models.example import Example
 from geopipe_models.export import write_card, write_weights
 from geopipe_models.layouts.weighed import read_weighed_table
@@ -145,13 +152,13 @@ class MassTrainer:
         tiling = quadrat_tiling(self.card)
         pixels = example.pixels(tiling.pixel_m, degraded_m)
         found = (
-            quadrat_picture(pixels.part(*window), self.card)
-            for window in quadrat_windows(pixels.valid.shape, tiling)
+            quadrat_picture(pixels.within(block_grid(pixels.grid, block)), self.card)
+            for block in plan_picture(pixels.grid, tiling)
         )
         pictures = [picture for picture in found if picture is not None]
         if not pictures:
             raise GeopipeError(
-                f"{example.name} shows too little ground for a quadrat. Check --gsd-mm."
+                f"{example.name} shows too little ground for a quadrat. Check `gsd_mm`."
             )
 
         def embed() -> dict[str, Array]:
@@ -191,7 +198,7 @@ class MassTrainer:
         embeddings, table = np.load(arrays[0], allow_pickle=False), read_weighed_table(tables[0])[1]
         if embeddings.shape != (len(table), own.embeddings.shape[1]):
             raise GeopipeError(
-                f"{arrays[0]} does not come from this recipe's encoder. Take `embedded` out of the recipe."
+                f"{arrays[0]} does not come from this recipe's encoder. Take 'embedded' out of the recipe."
             )
         table["group"] = table["group"].map(lambda trip: _same_trip(trip, set(own.table["group"])))
         return Quadrats(

@@ -38,11 +38,12 @@ class Embedder(_Normalising):
     ) -> None:
         super().__init__()
         sizing: dict[str, Any] = {"img_size": size_px} if size_px else {"dynamic_img_size": True}
-        self.encoder: Any = timm.create_model(
+        made: Any = timm.create_model(
             encoder, pretrained, num_classes=0, **sizing if "vit_" in encoder else {}
         )
         if layers:
-            del self.encoder.blocks[layers:]
+            del made.blocks[layers:]
+        self.encoder = made
         self.eval()
 
     def forward(self, rgb: torch.Tensor) -> torch.Tensor:

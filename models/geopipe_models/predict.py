@@ -2,22 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import cv2
 import numpy as np
 import pandas as pd
 
 from geopipe.core.classes import UNLABELLED, Sward
-from geopipe.core.types import Array, Progress
-from geopipe.inference.workers import in_order
-from geopipe.measures.clover import Clover
+from geopipe.core.types import Array
+from geopipe.measures.clover.measure import Clover
 from geopipe.measures.docks import Docks
-from geopipe.measures.measure import ModelMeasure
-from geopipe.measures.pictures import observe_picture
-from geopipe.measures.stand import Stand
-from geopipe.survey.estimates import with_errors
-from geopipe.survey.photo_plants import count_photo
+from geopipe.measures.measure import Measure
+from geopipe.measures.stand.measure import Stand
+from geopipe.observe.pictures import observe_picture
+from geopipe.survey.estimates.uncertainty import with_errors
 from geopipe_models.example import Example
 
 
@@ -34,9 +31,10 @@ class Prediction:
     docks_m: Array | None = None
 
 
-def _confusion(example: Example, called: Array | None) -> Array | None:
+def _confusion(example: Example, called: Array | None, shape: tuple[int, ...]) -> Array | None:
     if example.read_mask is None or called is None:
         return None
+    called = cv2.resize(called, shape[::-1], interpolation=cv2.INTER_NEAREST)
     truth = cv2.resize(
         example.read_mask(), called.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT
     )
@@ -47,8 +45,8 @@ def _confusion(example: Example, called: Array | None) -> Array | None:
     )
 
 
-def _predict(
-    measure: ModelMeasure, degraded_m: float | None, use_readings: bool, example: Example
+def predict(
+    measure: Measure, degraded_m: float | None, use_readings: bool, example: Example
 ) -> Prediction:
     gsd_m = max(degraded_m or 0, float(np.mean(example.pixel_m)))
     photo_m2 = float(np.prod(example.read().shape[:2]) * np.prod(example.pixel_m))
@@ -61,14 +59,11 @@ def _predict(
         tiling,
         pixels,
         example.readings if use_readings else {},
-        example.read_mask is not None,
     )
     if isinstance(measure, Stand):
         plants_m = reading.points[:, :2] * tiling.pixel_m
-        plants = count_photo(
-            plants_m, reading.points[:, 3], pixels.valid, tiling.pixel_m, measure.crop
-        )
-        return Prediction(example, area_m2, {}, plants_m=plants_m, is_crop=plants.is_crop)
+        is_crop = measure.tally_photo(reading.points, pixels).labels == "crop"
+        return Prediction(example, area_m2, {}, plants_m=plants_m, is_crop=is_crop)
     sums = pd.DataFrame([reading.means * area_m2], columns=list(measure.sums))
     if isinstance(measure, Docks):
         found_m = reading.points[:, :2] * tiling.pixel_m
@@ -82,19 +77,8 @@ def _predict(
         example,
         area_m2,
         {str(name): value for name, value in estimates.iloc[0].items()},
-        _confusion(example, reading.classes),
+        _confusion(example, reading.classes, pixels.valid.shape),
     )
-
-
-def predict(
-    measure: ModelMeasure,
-    examples: Sequence[Example],
-    progress: Progress,
-    degraded_m: float | None = None,
-    use_readings: bool = False,
-) -> list[Prediction]:
-    one = partial(_predict, measure, degraded_m, use_readings)
-    return list(in_order(one, examples, progress, "Scoring", measure.device.thread_count))
 
 
 def as_table(predictions: Sequence[Prediction]) -> pd.DataFrame:

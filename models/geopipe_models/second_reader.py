@@ -16,7 +16,7 @@ from torch.nn import functional
 from geopipe.core.classes import Sward
 from geopipe.core.types import Array
 from geopipe.inference.card import SecondReader
-from geopipe.measures.windows import enlarged, spread_windows
+from geopipe.measures.clover.windows import enlarged, spread_windows
 from geopipe_models import augment
 from geopipe_models.lessons.lesson import Draw
 from geopipe_models.loop import best_device, short_floats

@@ -9,8 +9,9 @@ import pandas as pd
 
 from geopipe.core.errors import GeopipeError
 from geopipe.inference.card import Card, MassCurve
-from geopipe.inference.model import SHIPPED, Model, load_model, shipped_model
-from geopipe.measures.mass_head import READING_SETS, parts_from_roots
+from geopipe.inference.loading import SHIPPED, load_model, shipped_model
+from geopipe.inference.model import Model
+from geopipe.measures.biomass.head import READING_SETS, parts_from_roots
 from geopipe_models.averaging import write_mean
 from geopipe_models.dense_training import DenseTrainer
 from geopipe_models.evaluation import Scoring, chosen, predict_with

@@ -10,8 +10,9 @@ import numpy as np
 
 from geopipe.core.errors import GeopipeError
 from geopipe.core.folder import settle
-from geopipe.core.types import Array, Progress
-from geopipe.inference.store import fingerprint
+from geopipe.core.progress import Progress
+from geopipe.core.types import Array
+from geopipe.observe.store import fingerprint
 
 
 def digest(*parts: Any) -> str:
@@ -35,7 +36,7 @@ class Workspace:
 
     def resolve(self, path: Path) -> Path:
         if self.data is None and not path.is_absolute():
-            raise GeopipeError("This recipe needs data. Give its folder with --data.")
+            raise GeopipeError("This recipe needs data. Give its folder with `data`.")
         settle((self.data or Path()) / path)
         return (self.data or Path()) / path
 

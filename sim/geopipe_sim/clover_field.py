@@ -51,7 +51,7 @@ def _pave(job: Job, spec: SwardSpec, size_m: tuple[float, float]) -> Paving:
     shape = (math.ceil(size_m[1] / patch_m[0] + 1e-3), math.ceil(size_m[0] / patch_m[1] + 1e-3))
     if math.prod(shape) > MAX_PAVERS:
         raise GeopipeError(
-            f"That field needs over {MAX_PAVERS:,} patches. Make it smaller, or raise --size-px."
+            f"That field needs over {MAX_PAVERS:,} patches. Make it smaller, or raise `size_px`."
         )
     mean_share = 0.2 if spec.clover_share is None else spec.clover_share
     lush = replace(

@@ -10,7 +10,8 @@ from PIL import Image
 
 from geopipe.core.classes import Sward
 from geopipe.core.errors import GeopipeError
-from geopipe.core.types import Array, Progress
+from geopipe.core.progress import Progress
+from geopipe.core.types import Array
 from geopipe.inference.workers import in_order
 from geopipe_sim.cutouts import Materials
 from geopipe_sim.georeference import NORTH_WEST_M, UTM, ground_grid, write_boundary, write_tiles

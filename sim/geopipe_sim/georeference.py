@@ -13,7 +13,8 @@ from rasterio.windows import Window
 
 from geopipe.core.geodesy import WGS84
 from geopipe.core.grid import Grid
-from geopipe.core.types import Array, Progress
+from geopipe.core.progress import Progress
+from geopipe.core.types import Array
 from geopipe.inference.workers import in_order
 
 UTM = CRS.from_epsg(32629)

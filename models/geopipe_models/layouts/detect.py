@@ -75,7 +75,7 @@ def read_examples(
             "Only geopipe's own kinds of model can be trained and scored: clover, biomass, stand and docks."
         )
     if not path.exists():
-        raise GeopipeError(f"{path} does not exist. Check --data.")
+        raise GeopipeError(f"{path} does not exist. Check `data`.")
     if path.is_file():
         examples = (
             read_point_table(path, gsd_mm) if task in _COUNTED else read_weighed(path, gsd_mm)
@@ -105,5 +105,5 @@ def read_examples(
 
 def read_unlabelled(folder: Path, gsd_mm: tuple[float, float] | None) -> list[Example]:
     if not (pictures := pictures_in(folder)):
-        raise GeopipeError(f"{folder} holds no photos. Check --data.")
+        raise GeopipeError(f"{folder} holds no photos. Check `data`.")
     return [photo_example(picture, gsd_mm) for picture in pictures]

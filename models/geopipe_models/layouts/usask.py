@@ -45,7 +45,7 @@ def _box_order(path: Path, records: dict[Path, Any], given: str | None) -> str:
         }
     if len(fitting) != 1:
         raise GeopipeError(
-            f"The boxes in {path} could be x, y or y, x. Say which with --box-order xy or yx."
+            f"The boxes in {path} could be x, y or y, x. Say which with `box_order`, xy or yx."
         )
     return fitting.pop()
 

@@ -9,13 +9,15 @@ from geopipe.core.errors import GeopipeError
 from geopipe.core.places import IMAGE_COLUMN
 from geopipe.core.tables import Table, match_file_names, read_table
 from geopipe.imagery.photo_tables import READING_COLUMNS, read_readings
-from geopipe.survey.samples import MASS_COLUMNS, cutting_height_cm, read_masses
+from geopipe.measures.biomass.cuts import MASS_COLUMNS, cutting_height_cm, read_masses
+from geopipe.measures.clover.samples import SHARE_COLUMNS, read_share
 from geopipe_models.example import Example, photo_example
 from geopipe_models.layouts.files import pictures_in
 
 _COLUMNS = (
     IMAGE_COLUMN
     | MASS_COLUMNS
+    | SHARE_COLUMNS
     | READING_COLUMNS
     | {
         "image": ("image_path", "image_name", *IMAGE_COLUMN["image"]),
@@ -70,7 +72,7 @@ def read_weighed_table(path: Path) -> tuple[Table, pd.DataFrame]:
     table = read_table(path, _COLUMNS)
     table.require("image")
     table = _one_row_a_photo(table)
-    masses = read_masses(table)
+    masses = read_share(table).combine_first(read_masses(table)).dropna(axis=1, how="all")
     if masses.columns.empty:
         raise GeopipeError(
             f"{path} holds no masses. Add a column such as clover_fraction or dm_total_kg_ha."

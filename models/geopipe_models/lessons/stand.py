@@ -13,7 +13,7 @@ import torch
 from torch.nn import functional
 
 from geopipe.core.types import Array
-from geopipe.measures.stand import WIDTH_RANGE_PX
+from geopipe.measures.stand.measure import WIDTH_RANGE_PX
 from geopipe_models import augment
 from geopipe_models.example import Example
 from geopipe_models.lessons.lesson import Batch, Draw, Label, Lesson

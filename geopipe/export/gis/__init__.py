@@ -1,0 +1,1 @@
+"""A survey's folder, and how QGIS shows it."""

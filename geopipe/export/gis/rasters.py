@@ -1,0 +1,156 @@
+"""Cloud-optimised GeoTIFFs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import cv2
+import geopandas as gpd
+import numpy as np
+import rasterio
+import rasterio.shutil
+from pyproj import CRS
+from rasterio.io import DatasetWriter
+from rasterio.windows import Window
+
+from geopipe.core.classes import UNLABELLED
+from geopipe.core.grid import Grid
+from geopipe.core.types import Array
+from geopipe.export.gis.styles import raster_style
+from geopipe.export.overlays import class_colours
+from geopipe.measures.registry import count_columns, estimate_columns, quantity
+from geopipe.observe.mosaics import Observations
+from geopipe.observe.preview import Preview
+from geopipe.survey.cells import cell_centres
+
+
+@contextmanager
+def raster_writer(path: Path, grid: Grid, crs: CRS, **profile: Any) -> Iterator[DatasetWriter]:
+    """Built in memory and written by Python: GDAL can lose a full disk's error when it closes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with rasterio.MemoryFile() as memory:
+        with memory.open(
+            **{"driver": "COG", "count": 1, "compress": "deflate"} | profile,
+            height=grid.rows,
+            width=grid.columns,
+            transform=grid.transform,
+            crs=crs.to_wkt(),
+        ) as dataset:
+            yield dataset
+        path.write_bytes(memory.read())
+
+
+def cell_raster(
+    cells: gpd.GeoDataFrame, cell_m: float, names: Sequence[str]
+) -> tuple[Grid, Iterator[Array]]:
+    """Each named column in turn. A cell that two fields share shows the larger part, or their sum."""
+    grid = Grid.covering(tuple(cells.total_bounds), cell_m)
+    cells = cells.iloc[np.argsort(cells.area.to_numpy(), kind="stable")]
+    columns, rows = np.floor(~grid.transform @ tuple(cell_centres(cells).T)).astype(int)
+    place = rows.clip(0, grid.rows - 1) * grid.columns + columns.clip(0, grid.columns - 1)
+
+    def burn(name: str) -> Array:
+        column = (
+            cells[name].groupby(place).transform("sum", min_count=1)
+            if quantity(name).is_count
+            else cells[name]
+        )
+        values = np.full(grid.shape, np.nan, np.float32)
+        values.flat[place] = column.to_numpy(np.float32)
+        return values
+
+    return grid, map(burn, names)
+
+
+def write_cell_rasters(folder: Path, cells: gpd.GeoDataFrame, cell_m: float) -> None:
+    """One for each quantity, with its style beside it."""
+    names = [name + ending for name in estimate_columns(cells.columns) for ending in ("", "_sd")]
+    names += count_columns(cells.columns)
+    grid, rasters = cell_raster(cells, cell_m, names)
+    for name, values in zip(names, rasters, strict=True):
+        with raster_writer(
+            folder / f"{name}.tif",
+            grid,
+            cells.crs,
+            dtype="float32",
+            nodata=np.nan,
+            resampling="average",
+        ) as dataset:
+            dataset.write(values, 1)
+            dataset.descriptions, dataset.units = (quantity(name).title,), (quantity(name).unit,)
+        (folder / f"{name}.qml").write_text(raster_style(name, cells[name]), encoding="utf-8")
+
+
+def write_preview(path: Path, preview: Preview, crs: CRS) -> None:
+    with raster_writer(
+        path,
+        preview.grid,
+        crs,
+        driver="GTiff",
+        dtype="uint8",
+        count=4,
+        photometric="rgb",
+        alpha="yes",
+        compress="zstd",
+        zstd_level=1,
+    ) as dataset:
+        dataset.write(preview.rgba.transpose(2, 0, 1))
+
+
+def write_class_mask(path: Path, run: Observations) -> None:
+    """Block by block, at the resolution of the network's output."""
+    names, stride, pixels = run.measure.classes, run.job.tiling.output_stride, run.plan.grid
+    grid = Grid.covering(run.plan.bounds, pixels.pixel_m * stride, (pixels.west_m, pixels.north_m))
+    grid = grid.part(*grid.slices(pixels.bounds))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    tiled = path.with_suffix(".tiled")
+    profile = {
+        "tiled": True,
+        "compress": "deflate",
+        "zlevel": 1,
+        "sparse_ok": True,
+        "bigtiff": "if_safer",
+        "nodata": UNLABELLED,
+    }
+    with rasterio.Env(GDAL_CACHEMAX=64 * 2**20):
+        with rasterio.open(
+            tiled,
+            "w",
+            "GTiff",
+            grid.columns,
+            grid.rows,
+            1,
+            run.mosaic.crs.to_wkt(),
+            grid.transform,
+            "uint8",
+            **profile,
+        ) as dataset:
+            dataset.write_colormap(
+                1,
+                {index: (*rgb, 255) for index, rgb in enumerate(class_colours(names).tolist())},
+            )
+            dataset.update_tags(classes=",".join(names))
+            for block, area, classes in run.each("classes"):
+                rows, columns = grid.slices(area.bounds)
+                whole = cv2.resize(
+                    classes,
+                    (block.columns // stride, block.rows // stride),
+                    interpolation=cv2.INTER_NEAREST,
+                )
+                dataset.write(
+                    whole[: rows.stop - rows.start, : columns.stop - columns.start],
+                    1,
+                    window=Window.from_slices(rows, columns),
+                )
+        rasterio.shutil.copy(
+            tiled,
+            path,
+            driver="COG",
+            compress="deflate",
+            level=1,
+            resampling="nearest",
+            sparse_ok=True,
+            bigtiff="if_safer",
+        )
+    tiled.unlink()

@@ -1,0 +1,1 @@
+"""Files for terminals, drones and GPS handsets."""

@@ -1,0 +1,167 @@
+"""The report's maps."""
+
+from pathlib import Path
+
+import geopandas as gpd
+import matplotlib
+import numpy as np
+import rasterio
+import shapely
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.patches import Patch, PathPatch
+from matplotlib.path import Path as Outline
+from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
+
+from geopipe.core.geometry import polygon_parts
+from geopipe.core.quantities import RAMPS
+from geopipe.core.types import Array
+from geopipe.export.colours import value_range, zone_colours
+from geopipe.export.gis.rasters import cell_raster
+from geopipe.export.report.pages import GREY, INK, Pages, shortened
+from geopipe.export.report.text import Units
+from geopipe.measures.registry import quantity
+from geopipe.prescription.prescription import Prescription
+from geopipe.survey.survey import Survey
+
+_M_PER_FT = 0.3048
+
+
+def _outline(shapes: Array) -> Outline:
+    rings = shapely.get_rings(shapely.orient_polygons(polygon_parts(shapes)))
+    return Outline.make_compound_path(
+        *(Outline(np.array(ring.coords), closed=True) for ring in rings)
+    )
+
+
+def _frame(axes: Axes, fields: gpd.GeoDataFrame, units: Units) -> PathPatch:
+    """Field edges, a scale bar and north. Returns the edges, to clip by."""
+    edges = PathPatch(
+        _outline(fields.geometry.to_numpy()), fill=False, linewidth=0.8, edgecolor=INK, zorder=5
+    )
+    axes.add_patch(edges)
+    west, south, east, north = fields.total_bounds
+    pad_m = 0.02 * max(east - west, north - south)
+    axes.set(xlim=(west - pad_m, east + pad_m), ylim=(south - pad_m, north + pad_m), aspect="equal")
+    axes.set_axis_off()
+    unit_m, unit = (_M_PER_FT, "ft") if units.is_us else (1.0, "m")
+    most = max(east - west, north - south) / 4 / unit_m
+    length = max(
+        step * 10 ** np.floor(np.log10(most))
+        for step in (1, 2, 5)
+        if step * 10 ** np.floor(np.log10(most)) <= most
+    )
+    axes.add_artist(
+        AnchoredSizeBar(
+            axes.transData,
+            length * unit_m,
+            f"{length:g} {unit}   ↑ N",
+            "upper left",
+            frameon=False,
+            bbox_to_anchor=(0, 0),
+            bbox_transform=axes.transAxes,
+            borderpad=0,
+        )
+    )
+    if 1 < len(fields) <= 30:
+        for name, point in zip(fields["field"], fields.representative_point(), strict=True):
+            axes.text(
+                point.x,
+                point.y,
+                shortened(name, 14),
+                size=6,
+                ha="center",
+                zorder=6,
+                bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1},
+            )
+    return edges
+
+
+def measure_panel(
+    pages: Pages, survey: Survey, column: str, height_in: float, units: Units
+) -> None:
+    """A map with its distribution beside it."""
+    factor, unit, _ = units.of(column)
+    frame = survey.main_layer.dropna(subset=column)
+    low, high = (
+        factor * value for value in value_range(frame[column].to_numpy(), quantity(column))
+    )
+    ramp = LinearSegmentedColormap.from_list("", RAMPS[quantity(column).ramp])
+    y_in = pages.room(height_in)
+    if survey.cells is not None:
+        axes = pages.axes(0, y_in + 0.35, 0.62 * pages.width_in, height_in - 0.45)
+        grid, values = cell_raster(survey.cells, survey.summary.settings.cell_m, [column])
+        west, south, east, north = grid.bounds
+        image = axes.imshow(
+            factor * next(values),
+            ramp,
+            vmin=low,
+            vmax=high,
+            extent=(west, east, south, north),
+            interpolation="none",
+        )
+        image.set_clip_path(_frame(axes, survey.fields, units))
+    bars = pages.axes(
+        0.72 * pages.width_in, y_in + 0.3 * height_in, 0.28 * pages.width_in, 0.55 * height_in
+    )
+    weights = frame.area.to_numpy() if survey.cells is not None else np.ones(len(frame))
+    shares, edges = np.histogram(
+        (factor * frame[column]).clip(low, high),
+        14,
+        (low, high),
+        weights=100 * weights / weights.sum(),
+    )
+    bars.bar(
+        edges[:-1],
+        shares,
+        np.diff(edges),
+        align="edge",
+        color=ramp(np.linspace(0, 1, 14)),
+        edgecolor=GREY,
+        linewidth=0.3,
+    )
+    bars.set(
+        xlim=(low, high),
+        xticks=[],
+        ylabel="% of the area" if survey.cells is not None else "% of the photos",
+    )
+    bars.set_title(quantity(column).label, size=10)
+    bars.spines[["top", "right"]].set_visible(False)
+    scale = matplotlib.cm.ScalarMappable(matplotlib.colors.Normalize(low, high), ramp)
+    pages.figures[-1].colorbar(
+        scale, bars.inset_axes((0, -0.12, 1, 0.08)), orientation="horizontal", label=unit
+    )
+
+
+def zone_panel(
+    pages: Pages, survey: Survey, prescription: Prescription, preview: Path, units: Units
+) -> None:
+    height_in = 3.6
+    axes = pages.axes(0, pages.room(height_in) + 0.35, 0.74 * pages.width_in, height_in - 0.4)
+    if preview.exists():
+        with rasterio.open(preview) as dataset:
+            west, south, east, north = dataset.bounds
+            axes.imshow(
+                dataset.read()[:, ::2, ::2].transpose(1, 2, 0), extent=(west, east, south, north)
+            )
+    colours = zone_colours(prescription.zones["n_kg_ha"])
+    for rate, own in prescription.zones.groupby("n_kg_ha"):
+        axes.add_artist(  # `add_patch` would walk every vertex, for limits that the frame sets
+            PathPatch(
+                _outline(own.geometry.to_numpy()),
+                facecolor=colours[rate],
+                edgecolor=GREY,
+                linewidth=0.3,
+            )
+        )
+    _frame(axes, survey.fields, units)
+    shown = list(colours.items())[:: len(colours) // 14 + 1]
+    axes.legend(
+        handles=[
+            Patch(facecolor=colour, edgecolor=GREY, label=units.n_rate(rate))
+            for rate, colour in shown
+        ],
+        loc="upper left",
+        bbox_to_anchor=(1.02, 1),
+        frameon=False,
+    )

@@ -1,0 +1,245 @@
+"""The words and tables of the report, in the reader's units."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from geopipe.core.notes import is_for_operator
+from geopipe.core.shares import Z_90
+from geopipe.core.units import HA_PER_ACRE, KG_PER_LB, M2_PER_FT2, M2_PER_HA, RATE_UNITS
+from geopipe.measures.registry import estimate_columns, kinds, kinds_in, quantity
+from geopipe.prescription.fitness import is_provisional
+from geopipe.prescription.prescription import Prescription
+from geopipe.prescription.products import amount_unit
+from geopipe.prescription.reasons import NO_ESTIMATE
+from geopipe.survey.estimates.withheld import withheld_lines
+from geopipe.survey.fit import Fit
+from geopipe.survey.summary import GroundTotals
+from geopipe.survey.survey import Survey
+
+
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+
+
+@dataclass(frozen=True)
+class Units:
+    is_us: bool
+
+    def area(self, hectares: float) -> str:
+        value, unit = (hectares / HA_PER_ACRE, "ac") if self.is_us else (hectares, "ha")
+        if value >= 0.1 or value == 0:
+            return f"{value:,.2f} {unit}"
+        value, unit = (
+            (hectares * M2_PER_HA / M2_PER_FT2, "ft²")
+            if self.is_us
+            else (hectares * M2_PER_HA, "m²")
+        )
+        return f"{value:,.{0 if value >= 10 else 1}f} {unit}"
+
+    def n_mass(self, kg: float) -> str:
+        return f"{_amount(kg / KG_PER_LB)} lb N" if self.is_us else f"{_amount(kg)} kg N"
+
+    def n_rate(self, kg_ha: float) -> str:
+        return (
+            f"{kg_ha / RATE_UNITS['lb/ac']:.3g} lb N/ac" if self.is_us else f"{kg_ha:.3g} kg N/ha"
+        )
+
+    def of(self, column: str) -> tuple[float, str, int]:
+        """The factor on a column's values, its unit, and its decimals."""
+        shown = quantity(column)
+        if shown.unit.startswith("share of"):
+            return 100, shown.unit.replace("share", "%"), 0
+        if self.is_us and shown.unit == "kg DM/ha":
+            return 1 / RATE_UNITS["lb/ac"], "lb DM/ac", 0
+        if self.is_us and shown.unit == "plants/m²":
+            return M2_PER_FT2, "plants/ft²", 1
+        return 1, shown.unit, shown.decimals
+
+    def number(self, column: str, value: float | None) -> str:
+        factor, _, decimals = self.of(column)
+        return "-" if value is None or np.isnan(value) else f"{value * factor:,.{decimals}f}"
+
+
+def lead_columns(survey: Survey, prescription: Prescription | None) -> list[str]:
+    """The one quantity of each measure that a farmer asks about, that of the rule first."""
+    frame = survey.main_layer
+    mapped = [name for name in estimate_columns(frame.columns) if frame[name].notna().any()]
+    rules = prescription.record.rules.values() if prescription else ()
+    ruled = [quantity(rule.column).follows or rule.column for rule in rules]
+    leads = [name for kind in kinds().values() for name in kind.leads]
+    return list(dict.fromkeys(name for name in (*ruled, *leads, *mapped[:1]) if name in mapped))[:3]
+
+
+def _mean_sd(frame: pd.DataFrame, column: str) -> float:
+    return float(frame[f"{column}_sd"].mean())
+
+
+def findings(survey: Survey, prescription: Prescription | None, units: Units) -> list[str]:
+    summary = survey.summary
+    lines = []
+    for column in lead_columns(survey, prescription):
+        low, high = (
+            units.number(column, value) for value in survey.main_layer[column].quantile([0.1, 0.9])
+        )
+        height = f", cut at {summary.cutting_height_cm:g} cm" if quantity(column).is_cut else ""
+        lines.append(
+            f"{quantity(column).label}: {units.number(column, summary.means[column])} {units.of(column)[1]} on average{height}; most of the ground is between {low} and {high}."
+        )
+    own = (kind.findings(summary, units.area) for kind in kinds_in(survey.main_layer.columns))
+    return [*lines, *itertools.chain(*own)]
+
+
+def order_lines(prescription: Prescription, units: Units) -> list[str]:
+    record, product = prescription.record, prescription.record.product
+    unit = product.rate_unit(units.is_us)
+    total, saved = (
+        f"{_amount(abs(product.amount(n_kg, unit)))} {amount_unit(unit)}"
+        for n_kg in (record.total_n_kg, record.saving_n_kg)
+    )
+    share = abs(record.saving_n_kg) / record.uniform_n_kg if record.uniform_n_kg else 0
+    verb = "saves" if record.saving_n_kg >= 0 else "adds"
+    lines = [
+        f"Order {total} of {product.name} ({product.n_percent:g}% N), which is {units.n_mass(record.total_n_kg)}, to spread on {record.settings.date}.",
+        f"Against the uniform rate this {verb} {saved} ({units.n_mass(abs(record.saving_n_kg))}, {share:.0%}).",
+    ]
+    if record.cost is not None and record.saving_cost is not None:
+        lines.append(
+            f"At your price the product costs {record.cost:,.0f}, and the map {verb} {abs(record.saving_cost):,.0f}."
+        )
+    if record.inspect_ha:
+        lines.append(
+            f"Inspect {units.area(record.inspect_ha)} of thin or uneven stand for reseeding."
+        )
+    if record.exclusions:
+        lines.append(f"Nothing is spread on: {', '.join(record.exclusions)}.")
+    return [*lines, *record.warnings]
+
+
+def zone_table(prescription: Prescription, units: Units) -> list[list[str]]:
+    product = prescription.record.product
+    unit = product.rate_unit(units.is_us)
+    zones = prescription.zones
+    rows = [
+        [
+            "Nitrogen",
+            f"{product.name}, {unit}",
+            "Area",
+            "Share",
+            f"Product, {amount_unit(unit)}",
+            "Reason",
+        ]
+    ]
+    for (rate, reason, basis), own in zones.groupby(["n_kg_ha", "reason", "basis"]):
+        area_ha = own["area_ha"].sum()
+        cells = [
+            units.n_rate(rate),
+            f"{product.rate(rate, unit):,.1f}",
+            units.area(area_ha),
+            f"{area_ha / zones['area_ha'].sum():.0%}",
+        ]
+        rows.append(
+            [
+                *cells,
+                _amount(product.amount(rate * area_ha, unit)),
+                f"{basis}, {reason}" if basis == NO_ESTIMATE != reason else reason,
+            ]
+        )
+    return rows
+
+
+def paddock_table(
+    survey: Survey, prescription: Prescription | None, units: Units
+) -> list[list[str]]:
+    columns = lead_columns(survey, prescription)[: 1 if prescription else 3]
+    rows = [
+        [
+            "Field",
+            "Area",
+            *(f"{quantity(name).label}, {units.of(name)[1].split(' of ')[0]}" for name in columns),
+        ]
+    ]
+    for name, totals in survey.summary.fields.items():
+        rows.append(
+            [
+                name,
+                units.area(totals.area_ha),
+                *(units.number(column, totals.means[column]) for column in columns),
+            ]
+        )
+    if prescription:
+        product = prescription.record.product
+        unit = product.rate_unit(units.is_us)
+        rows[0] += ["Base rate", "Flat rate", f"Flat product, {unit}"]
+        for row in rows[1:]:
+            paddock = prescription.record.paddocks[row[0]]
+            rates = [
+                units.n_rate(paddock.base_rate_kg_ha),
+                units.n_rate(paddock.flat_n_kg_ha),
+                f"{product.rate(paddock.flat_n_kg_ha, unit):,.0f}",
+            ]
+            row += rates if paddock.rule else ["skipped", "-", "-"]
+    return rows
+
+
+def _coverage(totals: GroundTotals, units: Units) -> str:
+    line = f"Of {units.area(totals.area_ha)}, the imagery measured {units.area(totals.measured_ha)}"
+    is_filled_in = bool(totals.interpolated_ha > 0.005 * totals.area_ha)
+    return (
+        line
+        + f", and {units.area(totals.interpolated_ha)} was estimated from the ground nearby"
+        * is_filled_in
+        + "."
+    )
+
+
+def _checked(column: str, fit: Fit, units: Units) -> str:
+    verb = "Corrected with" if fit.is_applied else "Checked against"
+    line = f" {verb} {fit.samples} ground samples, which it misses by about {units.number(column, fit.survey_rmse)}."
+    return (
+        line
+        + " They do not bear the map out: take more, and check that each is matched to its place."
+        * (not fit.supports(column))
+    )
+
+
+def confidence(survey: Survey, prescription: Prescription | None, units: Units) -> list[str]:
+    summary = survey.summary
+    lines = []
+    if totals := summary.totals:
+        lines.append(_coverage(totals, units))
+        if prescription and prescription.record.no_estimate_ha:
+            lines.append(
+                f"{units.area(prescription.record.no_estimate_ha)} of the zones has no estimate, and gets the base rate within the limits."
+            )
+        elif not prescription and (columns := lead_columns(survey, prescription)):
+            unknown_ha = (
+                survey.main_layer.area[survey.main_layer[columns[0]].isna()].sum() / M2_PER_HA
+            )
+            lines += [f"{units.area(unknown_ha)} has no estimate."] * bool(unknown_ha)
+    lines += withheld_lines(summary, units.area)
+    for column in lead_columns(survey, prescription):
+        if (sd := _mean_sd(survey.main_layer, column)) == 0:
+            continue
+        line = f"{quantity(column).label}: nine times in ten, a spot's true value is within {units.number(column, Z_90 * sd)} of its estimate ({units.of(column)[1]})."
+        if f"{column}_low" in survey.main_layer:
+            middle = survey.main_layer.dropna(subset=column).sort_values(column)
+            value, low, high = (
+                units.number(column, middle[f"{column}{ending}"].iloc[len(middle) // 2])
+                for ending in ("", "_low", "_high")
+            )
+            line = f"{quantity(column).label}: where the map reads {value}, the true value is between {low} and {high} nine times in ten ({units.of(column)[1]})."
+        if fit := summary.calibration.get(column):
+            line += _checked(column, fit, units)
+        elif is_provisional(column, summary):
+            line += " It has not been checked against samples from this site, so the whole map may read high or low."
+        lines.append(line)
+    for rule in prescription.record.rules.values() if prescription else ():
+        lines.append(f"Rule {rule.name}. {rule.basis} {rule.source}")
+    if prescription:
+        lines.append(
+            "Where an estimate is unsure, its rate is moved towards the base rate. Ground with no estimate gets the base rate. Check the rates against your own nutrient limits."
+        )
+    return [*lines, *(each for each in summary.notes if not is_for_operator(each))]

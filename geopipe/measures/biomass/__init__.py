@@ -1,0 +1,1 @@
+"""Dry matter of pasture."""

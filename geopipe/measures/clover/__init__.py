@@ -1,0 +1,1 @@
+"""Clover's share of a sward."""

@@ -1,0 +1,55 @@
+"""The terms in which a measure describes itself."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from geopipe.inference.engine import Device
+from geopipe.options.mapping import MapSettings
+
+PLANTS = "plants"
+"""The layer that holds every measure's points."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    pixel_m: float | None = None
+    """The pixel size that it reads. With one, it needs sharp colour imagery of a known scale."""
+    coarsest_m: float = math.inf
+    takes_layers: bool = False
+    """Whether other files' NDVI and height add to its own imagery."""
+
+
+@dataclass(frozen=True)
+class Points:
+    """Of a measure that finds single plants."""
+
+    name: str
+    """In the names of its annotated pictures."""
+    ring_m: float
+    sums: Mapping[str, int]
+    """What is added up over them, each with the power of a photo's scale that it grows by."""
+    status_column: str = ""
+    """Where a photo's `PhotoTally.status` is shown."""
+
+
+@dataclass(frozen=True)
+class Layer:
+    """How a layer that a measure derives is stored and drawn."""
+
+    geometry: Literal["Point", "LineString"]
+    colour: str = ""
+    by_label: Mapping[str, str] = field(default_factory=dict)
+    """Or a colour for each `label`."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that a measure can be made from."""
+
+    options: MapSettings = field(default_factory=MapSettings)
+    device: Device = Device()
+    has_colour: bool = True
+    indices: tuple[str, ...] = ()
+    """Those that the mosaics' bands allow."""

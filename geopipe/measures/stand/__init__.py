@@ -1,0 +1,1 @@
+"""Crop plants, their rows and their gaps."""

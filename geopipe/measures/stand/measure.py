@@ -1,0 +1,227 @@
+"""Plant centres, and the densities that follow from them."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import cv2
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from geopipe.core.quantities import Quantity, count
+from geopipe.core.records import Record
+from geopipe.core.tables import Table
+from geopipe.core.types import Array
+from geopipe.core.units import M2_PER_FT2
+from geopipe.imagery.pixels import Pixels
+from geopipe.inference.blocks import Block
+from geopipe.inference.loading import shipped_model
+from geopipe.inference.model import Model
+from geopipe.measures.declarations import PLANTS, Layer, Points, Setup
+from geopipe.measures.findings import BlockTally, Core, PhotoTally, Reading, Rescaling, StoredBlocks
+from geopipe.measures.measure import Measure
+from geopipe.measures.network import ModelMeasure
+from geopipe.measures.planes import ratio, where_seen
+from geopipe.measures.registry import register
+from geopipe.measures.stand.crops import Crop, load_crop
+from geopipe.measures.stand.greenness import greenness
+from geopipe.measures.stand.in_mosaics import count_blocks
+from geopipe.measures.stand.in_photos import count_photo
+from geopipe.measures.stand.peaks import find_peaks, own_points
+from geopipe.measures.stand.reseeding import reseeding_lines, scout_layer, thin_ground, thin_photos
+from geopipe.measures.stand.summary import StandSummary
+from geopipe.measures.stand.tiles import POINT_SUMS
+from geopipe.options.mapping import SampleSettings
+
+WIDTH_RANGE_PX = (2.0, 150.0)
+"""The network gives a plant's width as a place between these, on a log scale."""
+
+_LEAST_STEPS = 5
+_RADIUS_PER_WIDTH = 0.3
+_POOLING_PX = (31, 31)  # of the output
+
+
+_ROW_SCALE_RANGE = (0.6, 1.6)  # beyond this, the rows found are not the rows meant
+_ROW_SCALE_SD = 0.02
+_MOST_PLANTS_M2 = 5000
+
+
+@register
+@dataclass(frozen=True)
+class Stand(ModelMeasure):
+    crop: Crop
+    row_spacing_m: float | None = None
+    """The drill's, by which a photo's scale is corrected."""
+
+    name = "stand"
+    rank = 20
+    quantities = {
+        "plants_m2": Quantity(
+            "Crop density", "plants/m²", 0, decimals=1, scale_power=2, is_sampled=True
+        ),
+        "plants_ft2": Quantity("Crop density", "plants/ft²", 0, follows="plants_m2"),
+        "weeds_m2": Quantity(
+            "Weed density", "plants/m²", 0, ramp="brown", decimals=1, scale_power=2
+        ),
+        "target_share": Quantity("Stand", "share of target", 0, follows="plants_m2"),
+        "row_spacing_m": Quantity("Row spacing", "m", 0, ramp="blue", scale_power=1),
+        "spacing_cv": Quantity("Unevenness in the row", "SD over mean spacing", 0, ramp="brown"),
+        "plants": count("Crop plants counted", "plants_m2"),
+        "weeds": count("Weeds counted", "weeds_m2"),
+    }
+    leads = ("plants_m2",)
+    on_bare_soil = {"plants_m2": 0}
+    points = Points("plants", ring_m=0.03, sums=POINT_SUMS, status_column="rows")
+    layers = {
+        PLANTS: Layer("Point", by_label={"crop": "#0072b2", "weed": "#e69f00"}),
+        "rows": Layer("LineString", "#009e73"),
+        "gaps": Layer("LineString", "#d55e00"),
+        "scout": Layer("Point", "#d55e00"),
+    }
+    mirrors_edges = False
+
+    @classmethod
+    def create(cls, setup: Setup, model: Model | None) -> Measure:
+        options = setup.options
+        crop = load_crop(options.crop)
+        crop = crop.model_copy(
+            update={"target_plants_m2": options.target_stand or crop.target_plants_m2}
+        )
+        return cls(model or shipped_model(cls.name), setup.device, crop, options.row_spacing)
+
+    @property
+    def sums(self) -> tuple[str, ...]:
+        """`counted_m2` is the ground that density is over. In a photo, that is the rows' own."""
+        return ("observed_m2", "counted_m2")
+
+    @property
+    def tally_identity(self) -> object:
+        return self.crop.least_crop_probability, self.crop.gap_m
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {"crop": self.crop.model_dump()}
+
+    @property
+    def identity(self) -> object:
+        return super().identity, self.crop.least_distance_m, self.crop.least_confidence
+
+    def _least_distances_px(self, heat: Array, width: Array, stride: int, places: Array) -> Array:
+        """Large plants must stand further apart. Widths are pooled nearby, so that neighbours agree."""
+        card = self.model.card
+        weighted, weight = (cv2.blur(each, _POOLING_PX)[*places.T] for each in (width * heat, heat))
+        narrowest_px, widest_px = WIDTH_RANGE_PX
+        width_px = narrowest_px * (widest_px / narrowest_px) ** (weighted / (weight + 1e-9))
+        per_width = card.thresholds.get("radius_per_width", _RADIUS_PER_WIDTH)
+        least_px = self.crop.least_distance_m / card.gsd_m
+        return np.asarray(np.maximum(per_width * width_px, least_px) / stride)
+
+    def observe(self, pixels: Pixels, core: Core) -> Reading:
+        card = self.model.card
+        (heat, crop, width), stride = self.infer(pixels, core)
+        found = find_peaks(
+            heat,
+            partial(self._least_distances_px, heat, width, stride),
+            self.crop.least_confidence or card.thresholds["plant"],
+        )
+        peaks, places_px = own_points(*found, core, stride)
+        points = np.column_stack([places_px, heat[*peaks.T], crop[*peaks.T]])
+        # Under a colour cast, straw and stones can have a seedling's shape but not its green.
+        is_green = greenness(pixels.colour, peaks * stride) >= card.thresholds.get("greenness", -1)
+        return Reading(
+            where_seen(pixels.valid[core], []) * 2,
+            points[is_green & pixels.valid[*(peaks * stride).T]].astype(np.float32),
+        )
+
+    def tally_photo(self, points: Array, pixels: Pixels) -> PhotoTally:
+        pixel_m = pixels.grid.pixel_m
+        return count_photo(points[:, :2] * pixel_m, points[:, 3], pixels.valid, pixel_m, self.crop)
+
+    def tally_blocks(
+        self, stored: StoredBlocks, blocks: Iterable[Block], ground: shapely.Geometry | None
+    ) -> Iterator[BlockTally]:
+        return count_blocks(stored, blocks, ground, self.crop)
+
+    def tally_facts(
+        self, statuses: Mapping[str, int], lengths_m: Mapping[str, float]
+    ) -> dict[str, Any]:
+        rows_m, gaps_m = (lengths_m.get(name, 0.0) for name in ("rows", "gaps"))
+        return {"rows": {"tiles": dict(statuses), "row_length_m": rows_m, "gap_length_m": gaps_m}}
+
+    def rescaling(self, sums: Mapping[str, float]) -> Rescaling:
+        if not self.row_spacing_m:
+            return Rescaling()
+        factor = (
+            sums["row_plants"] and self.row_spacing_m * sums["row_plants"] / sums["row_spacing"]
+        )
+        if _ROW_SCALE_RANGE[0] < factor < _ROW_SCALE_RANGE[1]:
+            return Rescaling(factor, _ROW_SCALE_SD)
+        return Rescaling(note="scale not corrected: no rows near the given spacing")
+
+    def estimate(self, sums: pd.DataFrame) -> pd.DataFrame:
+        steps = sums["steps"].where(sums["steps"] >= _LEAST_STEPS)
+        mean_step_m = sums["step_m"] / steps
+        step_sd_m = ((sums["step_m2"] - steps * mean_step_m**2).clip(lower=0) / (steps - 1)) ** 0.5
+        return pd.DataFrame(
+            {
+                "plants_m2": ratio(sums["counted_plants"], sums["counted_m2"]),
+                "weeds_m2": ratio(sums["weeds"], sums["observed_m2"]),
+                "row_spacing_m": ratio(sums["row_spacing"], sums["row_plants"]),
+                "spacing_cv": step_sd_m / mean_step_m,
+                "plants": sums["plants"].where(sums["observed_m2"] > 0),
+                "weeds": sums["weeds"].where(sums["observed_m2"] > 0),
+            }
+        )
+
+    @classmethod
+    def reconcile(cls, frame: pd.DataFrame, summary: Record) -> None:
+        target_m2 = StandSummary.of(summary).crop.target_plants_m2
+        factors = {"plants_ft2": M2_PER_FT2} | (
+            {"target_share": 1 / target_m2} if target_m2 else {}
+        )
+        for column, factor in factors.items():
+            frame[column] = frame["plants_m2"] * factor
+            frame[f"{column}_sd"] = frame["plants_m2_sd"] * factor
+
+    @classmethod
+    def read_samples(cls, table: Table, settings: SampleSettings) -> pd.DataFrame:
+        counted = (
+            {"plants_m2": table.numbers("plants_m2", 0, _MOST_PLANTS_M2)}
+            if "plants_m2" in table
+            else {}
+        )
+        return pd.DataFrame(counted, index=table.cells.index)
+
+    @classmethod
+    def flags(cls, frame: pd.DataFrame, summary: Record) -> dict[str, "pd.Series[bool]"]:
+        seeds_m2 = StandSummary.of(summary).settings.seeding_rate_m2
+        return {"over_seeding_rate": frame["plants_m2"] > seeds_m2} if seeds_m2 else {}
+
+    @classmethod
+    def ground_totals(cls, cells: gpd.GeoDataFrame, summary: Record) -> dict[str, Any]:
+        return thin_ground(cells, StandSummary.of(summary))
+
+    @classmethod
+    def photo_totals(cls, photos: gpd.GeoDataFrame, summary: Record) -> dict[str, Any]:
+        rows = {"rows": photos["rows"].value_counts().to_dict()} if "rows" in photos else {}
+        return rows | thin_photos(photos, StandSummary.of(summary))
+
+    @classmethod
+    def summary_layers(cls, summary: Record) -> dict[str, gpd.GeoDataFrame]:
+        return scout_layer(StandSummary.of(summary))
+
+    @classmethod
+    def findings(cls, summary: Record, area: Callable[[float], str]) -> list[str]:
+        return reseeding_lines(StandSummary.of(summary), area)
+
+    @classmethod
+    def remarks(cls, summary: Record) -> list[str]:
+        found = StandSummary.of(summary)
+        return [
+            f"Rows: {', '.join(f'{status} in {number} {place}' for status, number in counts.items())}."
+            for place, counts in (("tiles", found.rows.tiles), ("photos", found.photos.rows))
+            if counts
+        ]

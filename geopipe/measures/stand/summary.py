@@ -1,0 +1,41 @@
+"""A stand's own entries in a survey's summary."""
+
+from typing import Any
+
+from geopipe.core.records import View
+
+
+class ThinPhotos(View):
+    share: float
+    interval_90: tuple[float, float]
+    scout: list[dict[str, Any]]
+
+
+class _Settings(View):
+    seeding_rate_m2: float | None = None
+
+
+class _Rows(View):
+    tiles: dict[str, int] = {}
+
+
+class _Totals(View):
+    below_reseeding_ha: float | None = None
+
+
+class _Photos(View):
+    rows: dict[str, int] = {}
+    below_reseeding: ThinPhotos | None = None
+
+
+class _Targets(View):
+    target_plants_m2: float | None = None
+    reseed_below_plants_m2: float | None = None
+
+
+class StandSummary(View):
+    settings: _Settings
+    crop: _Targets = _Targets()
+    rows: _Rows = _Rows()
+    totals: _Totals = _Totals()
+    photos: _Photos = _Photos()

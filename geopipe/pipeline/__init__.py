@@ -1,0 +1,1 @@
+"""What each command does, from checked options to a typed result. Only it reaches the simulator and training."""

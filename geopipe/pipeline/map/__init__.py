@@ -1,0 +1,1 @@
+"""A mapping run: check the request, observe, estimate, publish."""

@@ -1,0 +1,1 @@
+"""Correcting a survey for its site, from its ground samples."""

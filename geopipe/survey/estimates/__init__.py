@@ -1,0 +1,1 @@
+"""From observations to the estimates of cells, plots and photos."""

@@ -1,0 +1,1 @@
+"""What people have told us about a survey."""

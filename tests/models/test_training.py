@@ -1,0 +1,247 @@
+import shutil
+from contextlib import suppress
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import geopipe
+from builders import DATA, ROOT, needs, real_data, refusal, write_photo
+from geopipe.inference.engine import Device, load_engine
+from geopipe.inference.loading import SHIPPED, load_model
+from geopipe_sim.sward import SwardSpec, draw_sward
+
+pytestmark = needs(find_spec("segmentation_models_pytorch"), "the train extra")
+
+RECIPE = """
+pretrained = false
+[card]
+name = "mine"
+task = "clover"
+classes = ["soil", "grass", "clover", "weed"]
+gsd_m = 0.001
+gsd_range_m = [0.0005, 0.002]
+architecture = { encoder = "tu-resnet18", depth = 2, decoder_channels = [8] }
+[simulator]
+pictures = 12
+side_px = 96
+[[stages]]
+steps = 60
+learning_rate = 0.01
+crop_px = 64
+simulated_per_step = 4
+"""
+
+
+@pytest.mark.parametrize("name", sorted(set(SHIPPED) - {"biomass"}))
+def test_the_shipped_weights_load_back_into_torch(name, swards):
+    import torch
+
+    from geopipe_models.export import read_weights
+    from geopipe_models.network import DenseNetwork
+
+    model = load_model(name)
+    network = DenseNetwork(
+        model.card.architecture, len(model.card.classes), pretrained=False
+    ).eval()
+    network.take_weights(read_weights(model.weights))
+    logits = network(torch.tensor(swards[1].rgb).permute(2, 0, 1)[None] / 255).detach()[0]
+    expected = logits.softmax(dim=0) if model.card.task == "clover" else logits.sigmoid()
+    np.testing.assert_allclose(
+        load_engine(model, Device(exact=True))(swards[1].rgb), expected, atol=2e-3
+    )
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_each_shipped_card_is_its_recipes(name):
+    from geopipe.inference.card import Card
+    from geopipe_models.recipe import load_recipe
+
+    stated = load_recipe(ROOT / "models" / "recipes" / f"{name}.toml").card
+    assert Card.checked(stated, "recipe").model_dump(include=set(stated)) == load_model(
+        name
+    ).card.model_dump(include=set(stated))
+
+
+def test_training_learns_and_resumes_to_the_same_weights(tmp_path, monkeypatch):
+    from geopipe_models import loop
+
+    (tmp_path / "r.toml").write_text(RECIPE)
+    geopipe.train(tmp_path / "r.toml", tmp_path / "straight")
+    steps = []
+
+    def interrupt(step, done, total):
+        steps.extend([done] * (step == "Training"))
+        if step == "Training" and steps == list(range(1, 21)):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop, "_CHECKPOINT_EVERY_S", 0)
+    for _ in range(2):
+        with suppress(KeyboardInterrupt):
+            geopipe.train(tmp_path / "r.toml", tmp_path / "resumed", progress=interrupt)
+    assert steps == list(range(1, 61))
+    assert load_model(tmp_path / "straight").sha256 == load_model(tmp_path / "resumed").sha256
+    geopipe.simulate("sward", tmp_path / "data", seed=9, count=6, size_px=128)
+    scores = geopipe.evaluate(tmp_path / "resumed", data=tmp_path / "data", gsd_mm=1)
+    assert scores["iou"]["soil"] > 0.4 and scores["iou"]["grass"] > 0.25
+
+
+def test_fine_tuning_a_stand_model_follows_the_users_points(tmp_path, out):
+    geopipe.simulate(
+        "stand",
+        tmp_path / "data",
+        count=5,
+        size_px=256,
+        crop="soybean",
+        plants_m2=20,
+        weeds_m2=0,
+        seed=2,
+    )
+    points = pd.read_csv(tmp_path / "data" / "points.csv")
+    assert geopipe.evaluate("stand", data=tmp_path / "data", gsd_mm=4)["f1"] > 0.7
+    (tmp_path / "held").mkdir()
+    held = sorted((tmp_path / "data" / "images").iterdir())[3:]
+    for path in held:
+        path.rename(tmp_path / "held" / path.name)
+    taught = points[~points["image"].isin([path.name for path in held])]
+    taught.assign(label="weed").to_csv(tmp_path / "data" / "points.csv", index=False)
+    geopipe.train("stand", out, data=tmp_path / "data", gsd_mm=4, steps=50)
+    photos = geopipe.map(tmp_path / "held", tmp_path / "map", model=out, gsd_mm=4)
+    assert photos["weeds"].sum() > 4 * photos["plants"].sum()
+
+
+def weighed_site(folder, swards):
+    """Six photos of a site whose swards weigh far more, and hold less clover, than they look."""
+    rows = []
+    for index in range(6):
+        write_photo(folder / f"{index}.jpg", swards[index % 2][:300, index : index + 690])
+        rows.append(
+            {
+                "image": f"{index}.jpg",
+                "date": f"2027-0{5 + index // 2}-15",
+                "dm_total_kg_ha": 7000 + 500 * (index % 2),
+                "clover_fraction": 0.03 + 0.15 * (index % 2),
+            }
+        )
+    pd.DataFrame(rows).assign(cutting_height_cm=4).to_csv(folder / "cuts.csv", index=False)
+    return {"data": folder, "gsd_mm": 1}
+
+
+@pytest.fixture
+def weighed(tmp_path, swards):
+    return weighed_site(tmp_path / "data", [sward.rgb for sward in swards[1:]])
+
+
+@pytest.fixture
+def unseen(tmp_path):
+    """Other ground of the same site: the same varieties and light, with no pixel shared."""
+    wide = (
+        draw_sward(
+            np.random.default_rng(3),
+            SwardSpec((640, 704), clover_share=share, weed_share=0, plants_m2=1800),
+        )
+        for share in (0.3, 0.8)
+    )
+    return weighed_site(tmp_path / "unseen", [sward.rgb[320:] for sward in wide])
+
+
+def test_fine_tuning_biomass_on_totals(tmp_path, out, weighed, unseen):
+    assert "cut at 4 cm" in refusal(geopipe.evaluate, "biomass", **weighed)
+    geopipe.train("biomass", out, **weighed)
+    assert load_model(out).card.cutting_height_cm == 4
+    shutil.rmtree(out / ".geopipe")
+    scores = geopipe.evaluate(out, tmp_path / "scores", only="^[01]", **unseen)
+    assert scores["dm_total_kg_ha"]["rmse"] < 600
+    assert (tmp_path / "scores" / "scores.png").exists()
+
+
+def test_a_folds_own_weights_cannot_move_its_estimates(tmp_path, weighed):
+    cuts = pd.read_csv(weighed["data"] / "cuts.csv")
+    estimates = []
+    for name, extra_kg_ha in (("plain", 0), ("heavy", 2500)):
+        heavier = cuts["dm_total_kg_ha"] + extra_kg_ha * (cuts["date"] == "2027-05-15")
+        cuts.assign(dm_total_kg_ha=heavier).to_csv(weighed["data"] / "cuts.csv", index=False)
+        geopipe.evaluate("biomass", tmp_path / name, folds=3, **weighed)
+        table = pd.read_csv(tmp_path / name / "predictions.csv").sort_values("image")
+        estimates.append(table["dm_total_kg_ha"].to_numpy())
+    moved_kg_ha = estimates[1] - estimates[0]
+    assert moved_kg_ha[:2] == pytest.approx(0, abs=1) and moved_kg_ha[2:].min() > 500
+
+
+def test_fine_tuning_clover_on_weighed_photos(tmp_path, out, weighed, unseen):
+    recipe = 'start_from = "clover"\n[[stages]]\nsteps = 25\nfreeze_normalisation = true\ncrop_px = 96\n[[stages.data]]\n'
+    (tmp_path / "r.toml").write_text(recipe)
+    geopipe.train(tmp_path / "r.toml", out, **weighed)
+    before, after = (
+        geopipe.evaluate(model, **unseen)["clover_fraction"]["rmse"] for model in ("clover", out)
+    )
+    assert after < before / 2
+
+
+def test_folds_cannot_start_from_a_model_that_saw_the_photos(tmp_path, out, weighed):
+    geopipe.train("biomass", out, **weighed)
+    for path in (tmp_path / "data").glob("*.jpg"):
+        Image.open(path).resize((345, 150)).save(path, quality=70)
+    message = refusal(geopipe.evaluate, out, folds=3, **weighed | {"gsd_mm": 2})
+    assert "was trained on 6 of these pictures" in message
+
+
+@real_data
+@pytest.mark.parametrize("name", ["biomass", "clover", "clover-air", "clover-close"])
+def test_the_shipped_models_know_their_own_photos(name):
+    message = refusal(geopipe.evaluate, name, data=DATA / "pasture", gsd_mm=(0.35, 0.3), folds=4)
+    assert "was trained on 94 of these pictures" in message
+
+
+def test_a_mean_of_folds_is_scored_on_photos_that_none_of_them_saw(tmp_path, weighed, monkeypatch):
+    from geopipe_models import training
+    from geopipe_models.dense_training import DenseTrainer
+
+    groups_of, means = {}, {}
+    train, write_mean = DenseTrainer.train, training.write_mean
+
+    def noting_groups(self, examples, folder):
+        groups_of[folder] = {example.group for example in examples[0][0]}
+        return train(self, examples, folder)
+
+    def noting_members(models, folder):
+        means[folder] = [groups_of[model.weights.parent] for model in models]
+        return write_mean(models, folder)
+
+    def noting_scored(model, examples, progress, scoring):
+        scored.append((model.weights.parent, {example.group for example in examples}))
+        return predict_with(model, examples, progress, scoring)
+
+    scored, predict_with = [], training.predict_with
+    monkeypatch.setattr(DenseTrainer, "train", noting_groups)
+    monkeypatch.setattr(training, "write_mean", noting_members)
+    monkeypatch.setattr(training, "predict_with", noting_scored)
+    recipe = "folds = 3\naverage_folds = true\n" + RECIPE.replace("steps = 60", "steps = 2")
+    (tmp_path / "r.toml").write_text(recipe + "[[stages.data]]\n")
+    geopipe.evaluate(tmp_path / "r.toml", **weighed)
+    held_out = [
+        (means[folder], groups) for folder, groups in scored if folder in means and len(groups) == 1
+    ]
+    assert len(held_out) == 3
+    for members, groups in held_out:
+        assert len(members) == 2 and not groups & set.union(*members)
+
+
+def test_fine_tuning_docks_follows_the_users_points(tmp_path, out, swards):
+    def marked(name, grass, places):
+        rgb = np.tile(grass, (4, 2, 1))
+        for x, y in places:
+            rgb[y - 12 : y + 12, x - 12 : x + 12] = (200, 60, 160)
+        write_photo(tmp_path / name / "a.jpg", rgb)
+        pd.DataFrame(places, columns=["x", "y"]).assign(image="a.jpg").to_csv(
+            tmp_path / name / "points.csv"
+        )
+        return {"data": tmp_path / name, "gsd_mm": 7}
+
+    taught = marked("taught", swards[0].rgb[::5, ::5], [(60, 70), (150, 200)])
+    held = marked("held", swards[1].rgb[::5, ::5], [(200, 90), (90, 170)])
+    assert geopipe.evaluate("docks", **held)["recall"] == 0
+    geopipe.train("docks", out, steps=60, **taught)
+    assert geopipe.evaluate(out, **held)["f1"] == 1
