@@ -78,10 +78,10 @@ def calibration(summary: Summary) -> None:
 def prescription(record: PrescriptionRecord, folder: Path) -> None:
     unit, saving = record.amount_unit, record.saving_n_kg
     decimals = 0 if record.uniform_n_kg >= 100 else 1 if record.uniform_n_kg >= 1 else 3
-    share = f" ({saving / record.uniform_n_kg:.0%})" if record.uniform_n_kg else ""
+    share = f" ({saving / record.uniform_n_kg:z.0%})" if record.uniform_n_kg else ""
     lines = [
         f"Total N: {record.total_n_kg:,.{decimals}f} kg on {_area(record.area_ha)}, as {record.total_product:,.{decimals}f} {unit} of {record.product.name}.",
-        f"Saving against the uniform rate: {saving:,.{decimals}f} kg N{share}, or {record.saving_product:,.{decimals}f} {unit} of product.",
+        f"Saving against the uniform rate: {saving:z,.{decimals}f} kg N{share}, or {record.saving_product:z,.{decimals}f} {unit} of product.",
     ]
     if record.cost is not None:
         lines.append(f"Cost: {record.cost:,.2f}. Saving: {record.saving_cost:,.2f}.")

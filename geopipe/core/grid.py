@@ -1,5 +1,7 @@
 """A north-up grid of square pixels in a metric CRS."""
 
+# Not odc-geo: it adds 0.4 s to every start, and takes ten times as long a block (benchmarks/plumbing.py).
+
 import math
 from dataclasses import dataclass, replace
 

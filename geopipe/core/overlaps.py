@@ -1,5 +1,7 @@
 """How much ground polygons share. Most are plain squares, which need no general clipping."""
 
+# shapely takes thirty times as long on those (benchmarks/plumbing.py).
+
 from itertools import pairwise
 
 import numpy as np

@@ -1,7 +1,7 @@
 """A GeoTIFF's JPEG tiles, through libjpeg-turbo.
 
-The libjpeg in rasterio's wheels takes three times as long, decodes on one thread at a time, and
-returns a damaged tile's garbage as pixels.
+GDAL takes twice as long (benchmarks/plumbing.py), decodes on one thread at a time, and returns a
+damaged tile's garbage as pixels.
 """
 
 import threading

@@ -1,5 +1,7 @@
 """Anti-aliased resampling whose result does not depend on where a block starts."""
 
+# rasterio's warp takes ten times as long (benchmarks/plumbing.py).
+
 import math
 
 import cv2
