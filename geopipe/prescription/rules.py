@@ -18,7 +18,7 @@ from geopipe.core.types import Array
 from geopipe.measures.registry import quantity
 
 PRESETS = Path(__file__).parent / "rule_presets"
-_QUANTILES = np.array([NormalDist().inv_cdf((index + 0.5) / 41) for index in range(41)])
+_MIDDLE_THIRD_Z = NormalDist().inv_cdf(2 / 3)
 
 
 def _ends(values: Array) -> tuple[float, float] | None:
@@ -106,7 +106,7 @@ class Rule(Settings):
     def rates_kg_ha(
         self, values: Array, sd: Array, base_kg_ha: float, typical: Array | None = None
     ) -> Array:
-        """NaN where there is no estimate. Doubt moves a rate towards the base rate, and never away.
+        """NaN where there is no estimate. Of the rates for the middle third of its likely values, the one nearest the base rate.
 
         A relative rule takes the field's low and high from the values that are `typical`, unless those are even.
         """
@@ -121,12 +121,13 @@ class Rule(Settings):
             low, high = ends
             values, sd = (values - low) / (high - low), sd / (high - low)
         sd = np.nan_to_num(sd)
-        possible = (share_at(values, sd, z) if is_share else values + z * sd for z in _QUANTILES)
-        averaged = sum(self._curve(each, base_kg_ha) for each in possible) / len(_QUANTILES)
-        plain = self._curve(values, base_kg_ha)
-        return np.asarray(
-            np.clip(averaged, np.minimum(plain, base_kg_ha), np.maximum(plain, base_kg_ha))
-        )
+        ends_z = (-_MIDDLE_THIRD_Z, _MIDDLE_THIRD_Z)
+        likely = [
+            values,
+            *(share_at(values, sd, z) if is_share else values + z * sd for z in ends_z),
+        ]
+        rates = np.array([self._curve(each, base_kg_ha) for each in likely])
+        return np.asarray(np.clip(base_kg_ha, rates.min(axis=0), rates.max(axis=0)))
 
     def needs_inspection(self, cells: pd.DataFrame) -> "pd.Series[bool]":
         if self.inspect is None:

@@ -44,7 +44,13 @@ def test_the_grazing_rule():
 
 def test_a_doubtful_reading_does_not_starve_the_paddock():
     rates = load_rule("clover-grazed").rates_kg_ha(np.full(3, 0.32), np.array([0, 0.1, 0.25]), 27)
-    assert rates[0] == 0 and 2 < rates[1] < rates[2] < 13.5
+    # The middle thirds reach down to 27.8% and 22.4%, and the rule gives 0.9 kg for each point under 30%.
+    assert rates == pytest.approx([0, 2, 6.8], abs=0.1)
+
+
+def test_doubt_leaves_the_plain_cases_plain():
+    shares, sds = np.array([0.03, 0.13, 0.5, 0.8]), np.array([0.06, 0.13, 0.2, 0.2])
+    assert load_rule("clover-grazed").rates_kg_ha(shares, sds, 27).tolist() == [27, 27, 0, 0]
 
 
 @pytest.mark.parametrize(("latitude", "months"), [(52, [5, 6, 7, 8, 9]), (-41, [11, 12, 1, 2, 3])])
