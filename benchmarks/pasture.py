@@ -6,6 +6,7 @@ shipped weights.
 
 import re
 import sys
+from dataclasses import replace
 from functools import cache
 
 import cv2
@@ -102,13 +103,14 @@ def share_within(measure, rgb, rows, columns):
     pixels = as_pixels(
         rgb, (round(rgb.shape[1] * zoom), round(rgb.shape[0] * zoom)), measure.model.card.gsd_m
     )
-    output, _ = measure.infer(pixels, tuple(slice(0, side) for side in pixels.valid.shape))
-    spans = (
-        slice(*np.round(np.multiply(span, side)).astype(int))
-        for span, side in zip((rows, columns), output.shape[1:], strict=True)
+    stride = measure.model.card.output_stride
+    core = tuple(
+        slice(*(stride * np.round(np.multiply(span, side) / stride).astype(int)).clip(0, side))
+        for span, side in zip((rows, columns), pixels.valid.shape, strict=True)
     )
-    part = output[:, *spans]
-    return float(part[2].sum() / part[1:4].sum())
+    planes = measure.observe(pixels, core).planes
+    sums = pd.DataFrame([[plane.mean() for plane in planes]], columns=list(measure.sums))
+    return float(measure.estimate(sums)["clover_fraction"][0])
 
 
 def pasted():
@@ -122,6 +124,7 @@ def pasted():
     )
     for fold in air.folds(4):
         measure = Clover(air.model_without(fold), Device())
+        measure = replace(measure.suited_to(AIR_MM / 1000, 1, is_photo=True), withholds=False)
         for example in air.labelled:
             if example.group in fold and example.weighed["clover_fraction"] > 0.3:
                 tile, photo = tiles[len(rows)].read().copy(), example.pixels(AIR_MM / 1000).colour

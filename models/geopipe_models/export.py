@@ -22,6 +22,7 @@ from geopipe.inference.rewriting import fold_doublings
 
 _PREFIX = "network."
 _HALF = ".fp16"
+_STEP = ".step"
 _LARGE_MATRIX = 100_000
 
 
@@ -84,6 +85,7 @@ def _halve(model: onnx.ModelProto) -> None:
             tensor.data_type == onnx.TensorProto.FLOAT
             and len(tensor.dims) > 1
             and np.prod(tensor.dims) > 16
+            and not tensor.name.endswith(_STEP)
         ):
             name = tensor.name
             tensor.CopyFrom(
@@ -104,9 +106,9 @@ def _quarter(model: onnx.ModelProto) -> None:
             step = np.abs(values).max(axis=1, keepdims=True).clip(1e-12) / 127
             whole = np.round(values / step).astype(np.int8)
             tensor.CopyFrom(numpy_helper.from_array(whole, f"{name}.int8"))
-            model.graph.initializer.append(numpy_helper.from_array(step, f"{name}.step"))
+            model.graph.initializer.append(numpy_helper.from_array(step, name + _STEP))
             for node in (
-                onnx.helper.make_node("Mul", [f"{name}.whole", f"{name}.step"], [name]),
+                onnx.helper.make_node("Mul", [f"{name}.whole", name + _STEP], [name]),
                 onnx.helper.make_node(
                     "Cast", [f"{name}.int8"], [f"{name}.whole"], to=onnx.TensorProto.FLOAT
                 ),
@@ -124,6 +126,8 @@ def write_weights(network: nn.Module, card: Card, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     multiple_px = None if card.fixed_size_px else card.size_multiple_px
     model = to_onnx(_Finished(network, card.task), card.fixed_size_px or (256, 256), multiple_px)
+    if card.task == "biomass":
+        _quarter(model)
     _halve(model)
     onnx.save(model, folder / WEIGHTS_FILE)
 

@@ -89,10 +89,13 @@ def test_a_photo_and_an_orthomosaic_of_the_same_ground_agree(tmp_path, name, swa
     assert cells[columns[0]][0] == pytest.approx(photo[columns[0]][0], rel=0.08)
 
 
-def test_the_second_reader_agrees_on_every_engine(swards):
-    second, window = load_model("clover-close").second, swards[1].rgb[:224, :224].copy()
+@pytest.mark.parametrize(("name", "side_px"), [("clover-close", 224), ("clover-air", 126)])
+def test_the_second_reader_agrees_on_every_engine(swards, name, side_px):
+    second, window = load_model(name).second, swards[1].rgb[:side_px, :side_px].copy()
     exact = load_engine(second, Device(exact=True))(window)
-    assert exact.shape == (4, 16, 16) and exact.sum(axis=0) == pytest.approx(1, abs=1e-4)
+    assert exact.shape == (4, side_px // 14, side_px // 14) and exact.sum(axis=0) == pytest.approx(
+        1, abs=1e-4
+    )
     for engine in (
         load_engine(second, Device()),
         BatchingEngine(second, False, "CPUExecutionProvider"),

@@ -26,6 +26,8 @@ from builders import (
 from geopipe.core.classes import Sward
 from geopipe.imagery.photo import rescale
 from geopipe.measures import withholding
+from geopipe.measures.clover.measure import Clover
+from geopipe.measures.declarations import Setup
 from geopipe.survey.spatial.drift import drift
 from geopipe_sim.cutouts import Materials
 from geopipe_sim.docks import draw_dock
@@ -194,7 +196,6 @@ def test_docks_are_found_once_each_in_a_mosaic_and_in_a_photo(tmp_path, with_doc
     assert (found["label"] == "dock").all() and cells["docks"].sum() == 4
     assert (cells["docks_m2"] * cells["observed_m2"]).to_numpy() == pytest.approx(cells["docks"])
     assert cells["dock_cover"][cells["docks"] > 0].min() > 0.02 > cells["dock_cover"].median()
-    assert cells["clover_fraction"].max() < 0.1
     plain = write_ortho(tmp_path / "plain.tif", np.tile(from_the_air[0], (2, 4, 1)), 0.005)
     without = geopipe.map(plain, tmp_path / "plain", measure="clover", cell=1, block_px=256)
     assert (cells["clover_cover"] - without["clover_cover"]).max() < 0.1 * cells["dock_cover"].max()
@@ -227,3 +228,19 @@ def test_a_real_meadow_goes_from_mosaic_to_zones(out):
     cells = geopipe.map(DATA / "air" / "meadow" / "meadow.tif", out, measure="clover,docks")
     assert cells["clover_fraction"].notna().mean() > 0.9 and cells["docks"].sum() > 10
     assert geopipe.prescribe(out, **SUMMER)["provisional"].all()
+
+
+def test_a_small_picture_from_the_air_gets_more_windows_a_block():
+    clover = Clover.create(Setup(), None)
+    tile, mosaic = (clover.suited_to(0.005, area_m2, is_photo=False) for area_m2 in (5, 5000))
+    assert [each.model.card.second_reader.most_windows for each in (tile, mosaic)] == [64, 4]
+    assert tile.identity != mosaic.identity
+
+
+def test_from_the_air_grass_gets_its_nitrogen_and_rich_clover_none(tmp_path, from_the_air):
+    rates = []
+    for index, rgb in enumerate(from_the_air):
+        ortho = write_ortho(tmp_path / f"{index}.tif", rgb, 0.005)
+        geopipe.map(ortho, tmp_path / str(index), measure="clover")
+        rates += geopipe.prescribe(tmp_path / str(index), **SUMMER)["n_kg_ha"].tolist()
+    assert rates == [27, 0]

@@ -1,4 +1,4 @@
-"""The README's scores, from the real imagery. Those that need each fold trained again are in benchmarks/."""
+"""The README's scores, from the real imagery. Those of clover and biomass need each fold trained again."""
 
 import re
 
@@ -35,19 +35,3 @@ def test_stands(crop, gsd_mm, radius_cm):
         radius_cm=radius_cm,
     )
     assert scores["f1"] == pytest.approx(stated(rf"([\d.]+) on {crop}"), abs=0.01)
-
-
-@pytest.mark.parametrize(
-    ("name", "degrade_mm", "pattern"),
-    [
-        ("clover-close", (), r"RMSE ([\d.]+) points"),
-        ("clover-air", (5,), r"([\d.]+) points on photos made coarser"),
-    ],
-)
-def test_shipped_clover_does_no_worse_than_its_folds(name, degrade_mm, pattern):
-    """It trained on these photos, so this only shows that the weights and the code still fit together."""
-    scores = geopipe.evaluate(
-        name, data=DATA / "pasture", gsd_mm=(0.35, 0.3), degrade_mm=degrade_mm
-    )
-    scores = scores["by_gsd_mm"]["5"] if degrade_mm else scores
-    assert 100 * scores["clover_fraction"]["rmse"] < stated(pattern)

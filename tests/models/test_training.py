@@ -112,11 +112,11 @@ def test_fine_tuning_a_stand_model_follows_the_users_points(tmp_path, out):
     assert photos["weeds"].sum() > 4 * photos["plants"].sum()
 
 
-def weighed_site(folder, swards):
-    """Six photos of a site whose swards weigh far more, and hold less clover, than they look."""
+def weighed_site(folder, pictures):
+    """Photos of a site whose swards weigh far more, and hold less clover, than they look."""
     rows = []
-    for index in range(6):
-        write_photo(folder / f"{index}.jpg", swards[index % 2][:300, index : index + 690])
+    for index, rgb in enumerate(pictures):
+        write_photo(folder / f"{index}.jpg", rgb)
         rows.append(
             {
                 "image": f"{index}.jpg",
@@ -129,22 +129,25 @@ def weighed_site(folder, swards):
     return {"data": folder, "gsd_mm": 1}
 
 
-@pytest.fixture
-def weighed(tmp_path, swards):
-    return weighed_site(tmp_path / "data", [sward.rgb for sward in swards[1:]])
-
-
-@pytest.fixture
-def unseen(tmp_path):
-    """Other ground of the same site: the same varieties and light, with no pixel shared."""
-    wide = (
-        draw_sward(
-            np.random.default_rng(3),
-            SwardSpec((640, 704), clover_share=share, weed_share=0, plants_m2=1800),
-        )
+@pytest.fixture(scope="module")
+def quadrats():
+    """Eight that share no ground, by turns poorer and richer in clover."""
+    specs = (
+        SwardSpec((1200, 700), clover_share=share, weed_share=0, plants_m2=1800)
         for share in (0.3, 0.8)
     )
-    return weighed_site(tmp_path / "unseen", [sward.rgb[320:] for sward in wide])
+    swards = [draw_sward(np.random.default_rng(3), spec).rgb for spec in specs]
+    return [rgb[top : top + 300] for top in range(0, 1200, 300) for rgb in swards]
+
+
+@pytest.fixture
+def weighed(tmp_path, quadrats):
+    return weighed_site(tmp_path / "data", quadrats[:6])
+
+
+@pytest.fixture
+def unseen(tmp_path, quadrats):
+    return weighed_site(tmp_path / "unseen", quadrats[6:])
 
 
 def test_fine_tuning_biomass_on_totals(tmp_path, out, weighed, unseen):
@@ -152,8 +155,9 @@ def test_fine_tuning_biomass_on_totals(tmp_path, out, weighed, unseen):
     geopipe.train("biomass", out, **weighed)
     assert load_model(out).card.cutting_height_cm == 4
     shutil.rmtree(out / ".geopipe")
-    scores = geopipe.evaluate(out, tmp_path / "scores", only="^[01]", **unseen)
-    assert scores["dm_total_kg_ha"]["rmse"] < 600
+    scores = geopipe.evaluate(out, tmp_path / "scores", **unseen)
+    untuned = geopipe.map(unseen["data"], tmp_path / "untuned", measure="biomass", gsd_mm=1)
+    assert scores["dm_total_kg_ha"]["rmse"] < (7250 - untuned["dm_total_kg_ha"].mean()) / 5
     assert (tmp_path / "scores" / "scores.png").exists()
 
 
@@ -245,3 +249,20 @@ def test_fine_tuning_docks_follows_the_users_points(tmp_path, out, swards):
     assert geopipe.evaluate("docks", **held)["recall"] == 0
     geopipe.train("docks", out, steps=60, **taught)
     assert geopipe.evaluate(out, **held)["f1"] == 1
+
+
+def test_a_second_reader_learns_from_a_stages_pictures_and_is_exported(tmp_path, out, weighed):
+    (tmp_path / "labeller.toml").write_text(RECIPE.replace("steps = 60", "steps = 2"))
+    reader = 'second_reader = { encoder = "vit_tiny_patch16_224", layers = 1, window_px = 32, enlarged_px = 64 }\n'
+    settings = "reader_sees_photos = true\nreader = { pictures = 16, steps = 5, heads = 1 }\n"
+    recipe = RECIPE.replace("steps = 60", "steps = 2").replace(
+        "[simulator]", reader + "[simulator]"
+    )
+    (tmp_path / "r.toml").write_text(
+        settings + recipe + 'labeller = "labeller.toml"\n[[stages.data]]\n'
+    )
+    geopipe.train(tmp_path / "r.toml", out, **weighed)
+    shares = load_engine(load_model(out).second, Device(exact=True))(
+        np.zeros((64, 64, 3), np.uint8)
+    )
+    assert shares.shape == (4, 4, 4) and shares.sum(axis=0) == pytest.approx(1, abs=1e-4)

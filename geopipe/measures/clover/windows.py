@@ -6,7 +6,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from geopipe.core.classes import Sward
+from geopipe.core.classes import OTHER, Sward
 from geopipe.core.types import Array
 from geopipe.imagery.pixels import FILL_RGB, Pixels
 from geopipe.inference.engine import Device, load_engine
@@ -40,6 +40,9 @@ def enlarged(window: Array, side_px: int) -> Array:
 PAIRED = ("first_clover", "first_green", "second_clover", "second_green")
 """What each of two readers found in the windows that both read."""
 _LEAST_WINDOW_SEEN = 0.6
+# Ground with less sward than this for each part of wrong scene is withheld, so a few windows will do.
+_LEAST_SWARD_SHARE = 0.2
+_FEW_WINDOWS = 8
 
 
 def _clover_and_green(shares: Array, seen: Array) -> list[float]:
@@ -57,7 +60,9 @@ def read_twice(
         return []
     side_px, box = settings.window_px, seen_box(pixels.valid)
     found = [[0.0] * len(PAIRED)]
-    for spans in spread_windows(pixels.valid[box].shape, side_px, settings.most_windows):
+    is_wasted = shares[Sward.GRASS : OTHER].sum() < _LEAST_SWARD_SHARE * shares[OTHER:].sum()
+    most = min(_FEW_WINDOWS, settings.most_windows) if is_wasted else settings.most_windows
+    for spans in spread_windows(pixels.valid[box].shape, side_px, most):
         rows, columns = (
             slice(outer.start + span.start, outer.start + span.stop)
             for outer, span in zip(box, spans, strict=True)
