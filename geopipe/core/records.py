@@ -19,7 +19,7 @@ from pydantic import (
 class Record(BaseModel):
     """Immutable. It is written back as it was read: unknown keys stay, and absent ones stay absent."""
 
-    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True, protected_namespaces=())
 
     @model_serializer(mode="wrap")
     def _as_given(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def to_onnx(
     network: nn.Module, size_px: tuple[int, int], multiple_px: int | None
 ) -> onnx.ModelProto:
     """Any batch size, and with `multiple_px`, any picture whose sides are multiples of it."""
-    free = {0: torch.export.Dim("batch", max=64)}
+    free = {0: torch.export.Dim("batch", min=2, max=64)}
     if multiple_px:
         free |= {
             axis: multiple_px * torch.export.Dim(name, min=2, max=1024)
