@@ -1,19 +1,23 @@
 """Our own plumbing against the libraries that could replace it: python benchmarks/plumbing.py.
 
-It needs odc-geo. Times are of the processor, so one thread and many compare alike.
+It needs odc-geo and exactextract. Times are of the processor, so one thread and many compare alike.
 """
 
 import threading
 import time
+from functools import partial
 
 import numpy as np
 import rasterio
 import shapely
 from affine import Affine
+from exactextract import exact_extract
+from exactextract.raster import NumPyRasterSource
 from odc.geo.geobox import GeoBox
 from rasterio import warp
 from rasterio.windows import Window
 
+from geopipe.core.geometry import coverage
 from geopipe.core.grid import Grid
 from geopipe.core.overlaps import shared_areas_m2
 from geopipe.imagery.jpeg_tiles import JpegTiles
@@ -45,6 +49,24 @@ def grids():
         lambda: grid.window(1024, 2048, 1024, 1024).padded(32).box,
         lambda: box[1024:2048, 2048:3072].pad(32).extent.geom,
         2000,
+    )
+
+
+def coverages(side):
+    grid, shape = Grid(0, 5, 5 / side, side, side), shapely.Point(1, 1).buffer(3.5)
+    raster = NumPyRasterSource(np.zeros(grid.shape), *grid.bounds)
+    feature = {"type": "Feature", "properties": {}, "geometry": shape.__geo_interface__}
+
+    def exact():
+        found = exact_extract(raster, feature, ["cell_id", "coverage"])[0]["properties"]
+        np.zeros(grid.shape).flat[found["cell_id"]] = found["coverage"]
+
+    return row(
+        f"A field's share of {side} x {side} squares",
+        "exactextract",
+        lambda: coverage(shape, grid),
+        exact,
+        50,
     )
 
 
@@ -97,5 +119,5 @@ def decoding():
 
 
 if __name__ == "__main__":
-    parts = (grids, overlaps, resampling, decoding)
+    parts = (grids, partial(coverages, 32), partial(coverages, 768), overlaps, resampling, decoding)
     table(("Job", "Library", "Ours, ms", "Theirs, ms", "Ratio"), [part() for part in parts])

@@ -2,15 +2,16 @@
 
 from typing import Any
 
+import cv2
 import numpy as np
 import shapely
 from affine import Affine
-from exactextract import exact_extract
-from exactextract.raster import NumPyRasterSource
 from rasterio import features
 
 from geopipe.core.grid import Grid
 from geopipe.core.types import Array
+
+_COVERAGE_SAMPLES = 400_000
 
 
 def polygon_parts(geometry: Any) -> Array:
@@ -46,15 +47,13 @@ def burn(geometry: shapely.Geometry, grid: Grid, all_touched: bool = False) -> A
 
 def coverage(geometry: shapely.Geometry, grid: Grid) -> Array:
     """The share of each pixel that lies in a polygon."""
-    shares = np.zeros(grid.shape, np.float32)
-    near = only_polygons(shapely.clip_by_rect(geometry, *grid.padded(1).bounds))
-    if not near.is_empty:
-        feature = {"type": "Feature", "properties": {}, "geometry": near.__geo_interface__}
-        (found,) = exact_extract(
-            NumPyRasterSource(shares, *grid.bounds), feature, ["cell_id", "coverage"]
-        )
-        shares.flat[found["properties"]["cell_id"]] = found["properties"]["coverage"]
-    return shares
+    # exactextract saves little on small grids, and is slower on a coarse mosaic's (benchmarks/plumbing.py).
+    fine = int(np.clip(np.sqrt(_COVERAGE_SAMPLES / (grid.rows * grid.columns)), 2, 16))
+    samples = Grid(
+        grid.west_m, grid.north_m, grid.pixel_m / fine, grid.rows * fine, grid.columns * fine
+    )
+    inside = burn(geometry, samples).astype(np.float32)
+    return cv2.resize(inside, (grid.columns, grid.rows), interpolation=cv2.INTER_AREA)
 
 
 def mended(geometry: shapely.Geometry) -> shapely.Geometry:
