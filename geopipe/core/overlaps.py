@@ -1,6 +1,6 @@
 """How much ground polygons share. Most are plain squares, which need no general clipping."""
 
-# shapely takes thirty times as long on those (benchmarks/plumbing.py).
+# shapely takes over thirty times as long on those (benchmarks/plumbing.py).
 
 from itertools import pairwise
 

@@ -1,6 +1,6 @@
 """Anti-aliased resampling whose result does not depend on where a block starts."""
 
-# rasterio's warp takes ten times as long (benchmarks/plumbing.py).
+# rasterio's warp takes nine times as long (benchmarks/plumbing.py).
 
 import math
 
