@@ -60,7 +60,13 @@ def run_demo(options: DemoOptions) -> Demo:
             )
     truth = draw_imagery(
         SimulateOptions(
-            "cart", inputs, progress=progress, gsd_mm=_GSD_MM, size_px=(404, 202), count=120
+            "cart",
+            inputs,
+            progress=progress,
+            gsd_mm=_GSD_MM,
+            size_px=(404, 202),
+            count=120,
+            clover_share=0.25,
         )
     )
     survey = map_survey(
