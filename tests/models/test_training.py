@@ -161,6 +161,19 @@ def test_fine_tuning_biomass_on_totals(tmp_path, out, weighed, unseen):
     assert (tmp_path / "scores" / "scores.png").exists()
 
 
+def test_fine_tuning_biomass_fits_its_own_site_with_grouped_folds(tmp_path, out, swards):
+    """Each visit shows the same two swards, so this tests the fit and not new ground."""
+    pictures = [swards[1 + index % 2].rgb[:300, index : index + 690] for index in range(6)]
+    site = weighed_site(tmp_path / "data", pictures)
+    assert geopipe.train("biomass", out, folds=3, **site)["dm_total_kg_ha"]["rmse"] < 600
+    assert pd.read_csv(out / "predictions.csv").groupby("group")["fold"].nunique().tolist() == [
+        1,
+        1,
+        1,
+    ]
+    assert geopipe.evaluate(out, only="^[01]", **site)["dm_total_kg_ha"]["rmse"] < 600
+
+
 def test_a_folds_own_weights_cannot_move_its_estimates(tmp_path, weighed):
     cuts = pd.read_csv(weighed["data"] / "cuts.csv")
     estimates = []
