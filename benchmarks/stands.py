@@ -1,94 +1,147 @@
-"""Counting on the real stands: python benchmarks/stands.py [shipped] [tuned] [encoders]."""
+"""The stand card's figures: python benchmarks/stands.py [fields] [canola] [nothing] [tuned]."""
 
 import shutil
 import sys
 import time
+from itertools import product
 
 import numpy as np
+import pandas as pd
+from PIL import Image
 
 import geopipe
-from geopipe.inference.engine import Device, load_engine
+from geopipe.core.shares import Z_90
+from geopipe.core.units import M2_PER_FT2
+from geopipe.inference.card import QUADRAT_M
 from geopipe.inference.loading import load_model
-from geopipe.measures.stand.crops import load_crop
-from harness import DATA, HERE, WORK, fresh, simulated, table
+from harness import DATA, WORK, fresh, simulated, table
 
 SETS = {"soybean": {"gsd_mm": 3.9, "radius_cm": 2.5}, "maize": {"gsd_mm": 3.3, "radius_cm": 5}}
-POTATO = {
-    "data": DATA / "stands" / "potato",
-    "gsd_mm": 2.8,
-    "radius_cm": 10,
-    "crop": "potato",
-    "only": "tile_(0|4|8|12|16)_",
+STANDS = DATA / "stands"
+LEAST_MERGED = STANDS / "soybean_cart" / "least_merged.txt"
+SMALL_SETS = {
+    "soybean_cart": {"gsd_mm": 2.4, "radius_cm": 5, "crop": "soybean"},
+    "potato": {"gsd_mm": 2.8, "radius_cm": 10, "crop": "potato", "only": "tile_(0|4|8|12|16)_"},
+    "rice": {"gsd_mm": 2, "radius_cm": 10},
+    "emerging": {"gsd_mm": 1.75, "radius_cm": 5, "crop": "maize"},
+    "canola_cotyledons": {"gsd_mm": 0.5, "crop": "canola"},
 }
-SCORES = ("images", "f1", "accuracy", "count_error", "r2", "density_mae_ft2")
-TRANSFORMER = "tu-swin_tiny_patch4_window7_224.ms_in1k"
+SCORES = ("images", "f1", "count_error", "count_bias")
 
 
 def ten_named(crop):
-    """Evenly spaced by name. They alone chose the threshold, and they alone are fine-tuned on."""
-    images = sorted((DATA / "stands" / crop / "images").iterdir())
+    """Evenly spaced by name. They alone are fine-tuned on."""
+    images = sorted((STANDS / crop / "images").iterdir())
     return images[:: len(images) // 10]
 
 
+def chose_the_settings(crop):
+    """Those ten, and the ten midway between them."""
+    images = sorted((STANDS / crop / "images").iterdir())
+    step = len(images) // 10
+    return "|".join(path.name for path in (*images[::step], *images[step // 2 :: step]))
+
+
+def scored(model, data, **options):
+    """With the share of photos whose true density lies in the stated 90% interval."""
+    scores = geopipe.evaluate(model, data=data, output=fresh("scores"), **options)
+    found, error = (
+        pd.read_csv(WORK / "scores" / "predictions.csv"),
+        load_model(model).card.errors["plants_m2"],
+    )
+    own = np.sqrt((1 - error.site_share**2) / (found["area_m2"] / np.prod(QUADRAT_M)).clip(lower=1))
+    sd = (
+        error.total_sd(found["plants"] / found["area_m2"])
+        * np.hypot(error.site_share, own)
+        * found["area_m2"]
+    )
+    return [
+        *(scores[name] for name in SCORES),
+        ((found["plants"] - found["plants_true"]).abs() <= Z_90 * sd).mean(),
+    ], scores
+
+
 def on_the_rest(model, crop, /, **options):
-    skip = "|".join(path.name for path in ten_named(crop))
-    scores = geopipe.evaluate(
-        model, data=DATA / "stands" / crop, skip=skip, **{"crop": crop} | SETS[crop] | options
+    return scored(
+        model, STANDS / crop, skip=chose_the_settings(crop), **{"crop": crop} | SETS[crop] | options
     )
-    return [scores[name] for name in SCORES]
 
 
-def shipped():
-    rows = [(crop, *on_the_rest("stand", crop)) for crop in SETS]
-    rows += [
-        (f"{crop}, float32", *on_the_rest("stand", crop, precision="float32")) for crop in SETS
-    ]
-    rows += [(f"{crop}, no --crop", *on_the_rest("stand", crop, crop="other")) for crop in SETS]
-    canola = simulated("canola", "stand", "--crop", "canola", "--count", 40, "--seed", 2)
-    scores = geopipe.evaluate("stand", data=canola, gsd_mm=4, crop="canola")
-    table(("Set", *SCORES), rows)
-    thin = simulated(
-        "thin-canola", "stand", "--crop", "canola", "--count", 40, "--seed", 3, "--plants-m2", 32
-    )
-    by_density = {
-        "random": scores,
-        "3 plants/ft²": geopipe.evaluate("stand", data=thin, gsd_mm=4, crop="canola"),
-    }
-    table(
-        ("Simulated canola", "f1", "count_error", "count_bias", "density_mae_ft2"),
-        [
-            (name, *(each[key] for key in ("f1", "count_error", "count_bias", "density_mae_ft2")))
-            for name, each in by_density.items()
-        ],
-    )
-    for crop, options in SETS.items():
-        skip = "|".join(path.name for path in ten_named(crop))
-        by_gsd = geopipe.evaluate(
-            "stand",
-            data=DATA / "stands" / crop,
-            skip=skip,
-            crop=crop,
-            degrade_mm=(6, 10),
-            **options,
-        )["by_gsd_mm"]
-        table(
-            (f"{crop} at mm", "f1", "count_error"),
-            [(mm, scores["f1"], scores["count_error"]) for mm, scores in by_gsd.items()],
-        )
+def fields():
     rows = []
-    for least in (0.38, 0.44, 0.5):
-        preset = load_crop("potato").model_dump(exclude_none=True) | {
-            "least_crop_probability": least
-        }
-        (WORK / "potato.toml").write_text(
-            "\n".join(f"{key} = {value!r}" for key, value in preset.items())
+    for crop in SETS:
+        row, scores = on_the_rest("stand", crop, degrade_mm=10)
+        rows += [
+            (crop, *row),
+            (f"{crop} at 10 mm", *(scores["by_gsd_mm"]["10"][name] for name in SCORES), ""),
+        ]
+        rows.append((f"{crop}, no --crop", *on_the_rest("stand", crop, crop="other")[0]))
+    only = {"soybean_cart": {"only": "|".join(LEAST_MERGED.read_text().split())}}
+    for name, options in SMALL_SETS.items():
+        row, scores = scored("stand", STANDS / name, **options | only.get(name, {}))
+        rows.append((f"{name}, {scores.get('weeds_as_crop', 0):.0%} of weeds as crop", *row))
+    table(("Set", *SCORES, "Interval holds"), rows)
+
+
+def canola():
+    rows = []
+    for gsd_mm, density in product((2, 4), (11, 32, 54, 108)):
+        options = (
+            "--crop",
+            "canola",
+            "--plants-m2",
+            density,
+            "--gsd-mm",
+            gsd_mm,
+            "--size-px",
+            1024 // gsd_mm,
         )
-        scores = geopipe.evaluate("stand", **POTATO | {"crop": WORK / "potato.toml"})
-        rows.append((least, *(scores[name] for name in ("recall", "precision", "weeds_as_crop"))))
-    table(
-        ("Potato: least crop probability", "Crop recall", "Precision", "Weeds counted as crop"),
-        rows,
-    )
+        data = simulated(
+            f"canola-{gsd_mm}-{density}", "stand", *options, "--count", 30, "--seed", density
+        )
+        rows.append(
+            (
+                gsd_mm,
+                round(density * M2_PER_FT2),
+                *scored("stand", data, gsd_mm=gsd_mm, crop="canola")[0],
+            )
+        )
+    table(("mm", "Plants/ft²", *SCORES, "Interval holds"), rows)
+
+
+def nothing():
+    """Ground with no crop to count. The strips lie between the maize plots' two rows."""
+    tints = {
+        "as taken": (1, 1, 1),
+        "red": (1.5, 0.95, 0.75),
+        "yellow": (1.7, 1.55, 0.9),
+        "blue": (0.9, 1.1, 1.35),
+    }
+    sets = {"straw on red soil": (DATA.parent / "cases" / "straw-on-red-soil", 2.4)}
+    for name, gains in tints.items():
+        folder = fresh(f"strips-{name}")
+        folder.mkdir()
+        for path in sorted((STANDS / "maize" / "images").iterdir())[::4]:
+            rgb = np.asarray(Image.open(path))
+            strip = rgb[len(rgb) // 2 - 40 : len(rgb) // 2 + 40] * gains
+            Image.fromarray(strip.clip(0, 255).astype(np.uint8)).save(folder / f"{path.stem}.png")
+        sets[f"real soil, {name}"] = folder, 3.3
+    bare = ("--plants-m2", 0, "--weeds-m2", 0, "--count", 100, "--size-px", 256, "--seed", 9)
+    sets["simulated bare ground"] = simulated("bare", "stand", *bare) / "images", 4
+    sets["aerial grass"] = DATA / "air" / "docks" / "test" / "images", 3.5
+    sets["pasture with docks"] = DATA / "swards" / "dock_pasture", 0.33
+    rows = []
+    for name, (folder, gsd_mm) in sets.items():
+        photos = geopipe.map(folder, fresh("out"), measure="stand", gsd_mm=gsd_mm)
+        rows.append(
+            (
+                name,
+                len(photos),
+                int(photos["plants"].count()),
+                photos["plants"].sum() / photos["observed_m2"].sum(),
+            )
+        )
+    table(("Ground", "Photos", "Given a count", "Plants/m²"), rows)
 
 
 def tuned():
@@ -101,37 +154,12 @@ def tuned():
         started = time.perf_counter()
         geopipe.train("stand", fresh(f"tuned-{crop}"), data=data, gsd_mm=options["gsd_mm"])
         rows.append(
-            (crop, time.perf_counter() - started, *on_the_rest(WORK / f"tuned-{crop}", crop))
+            (crop, time.perf_counter() - started, *on_the_rest(WORK / f"tuned-{crop}", crop)[0])
         )
-    table(("Fine-tuned on ten", "Seconds", *SCORES), rows)
-
-
-def encoders(steps=200):
-    """The shipped recipe, cut short alike for both. Swin exports only at one size."""
-    recipe = (HERE.parent / "models" / "recipes" / "stand.toml").read_text(encoding="utf-8")
-    rows = []
-    for encoder, size in ((None, ""), (TRANSFORMER, "fixed_size_px = [448, 448]")):
-        (WORK / "stand.toml").write_text(
-            recipe.replace("[card]", f"[card]\n{size}").replace("4e-3", "1e-3"), encoding="utf-8"
-        )
-        geopipe.train(
-            WORK / "stand.toml", WORK / "encoders", data=DATA, steps=steps, encoder=encoder
-        )
-        f1s = [on_the_rest(WORK / "encoders", crop)[1] for crop in SETS]
-        engine, tile = (
-            load_engine(load_model(WORK / "encoders"), Device()),
-            np.zeros((448, 448, 3), np.uint8),
-        )
-        engine(tile)
-        started = time.process_time()
-        for _ in range(10):
-            engine(tile)
-        rows.append(
-            (encoder or "the recipe's", *f1s, 10 * 448**2 / 1e6 / (time.process_time() - started))
-        )
-    table((f"After {steps} steps", "Soybean F1", "Maize F1", "Mpx a CPU second"), rows)
+    table(("Fine-tuned on ten", "Seconds", *SCORES, "Interval holds"), rows)
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("shipped", "tuned", "encoders"):
-        {"shipped": shipped, "tuned": tuned, "encoders": encoders}[part]()
+    parts = {"fields": fields, "canola": canola, "nothing": nothing, "tuned": tuned}
+    for part in sys.argv[1:] or parts:
+        parts[part]()

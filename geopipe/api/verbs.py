@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any
 from geopipe.api.signatures import taking
 from geopipe.core.sources import SomePath
 from geopipe.options.learning import DemoOptions, EvaluateOptions, SimulateOptions, TrainOptions
-from geopipe.options.mapping import BatchOptions, CalibrateOptions, InspectOptions, MapOptions
+from geopipe.options.mapping import (
+    BatchOptions,
+    CalibrateOptions,
+    InspectOptions,
+    MapOptions,
+    ReviewOptions,
+)
 from geopipe.options.planning import PlanOptions, PlotOptions
 from geopipe.options.prescribing import PrescribeOptions, ReexportOptions, ReportOptions
 
@@ -61,6 +67,18 @@ def calibrate(options: CalibrateOptions) -> "GeoDataFrame":
     from geopipe.pipeline.calibration import calibrate_survey
 
     return calibrate_survey(options).main_layer
+
+
+@taking(ReviewOptions)
+def review(options: ReviewOptions) -> "DataFrame":
+    """Take the answers in review/questions.csv and any edits to the plants layer, and update the survey.
+
+    Returns the next round of questions, which is also in that file. It is empty once there are enough.
+    """
+    from geopipe.export.review.table import as_table
+    from geopipe.pipeline.review import review_survey
+
+    return as_table(review_survey(options).questions)
 
 
 @taking(PrescribeOptions)

@@ -9,7 +9,13 @@ from geopipe.cli.building import Commands, as_typed
 from geopipe.core.errors import GeopipeError
 from geopipe.core.version import __version__
 from geopipe.options.learning import DemoOptions, EvaluateOptions, SimulateOptions, TrainOptions
-from geopipe.options.mapping import BatchOptions, CalibrateOptions, InspectOptions, MapOptions
+from geopipe.options.mapping import (
+    BatchOptions,
+    CalibrateOptions,
+    InspectOptions,
+    MapOptions,
+    ReviewOptions,
+)
 from geopipe.options.planning import PlanOptions, PlotOptions
 from geopipe.options.prescribing import PrescribeOptions, ReexportOptions, ReportOptions
 
@@ -78,6 +84,15 @@ def batch(options: BatchOptions) -> None:
         raise GeopipeError(
             f"{failed} of {len(outcomes)} fields failed. Mend them and run again; the others will not be redone."
         )
+
+
+@commands.taking(ReviewOptions)
+def review(options: ReviewOptions) -> None:
+    """Check counts and covers by eye, in a few rounds of questions."""
+    from geopipe.cli import printing
+    from geopipe.pipeline.review import review_survey
+
+    printing.review(review_survey(options), options.folder)
 
 
 @commands.taking(CalibrateOptions)

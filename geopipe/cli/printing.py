@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,7 +14,13 @@ from geopipe.measures.registry import kinds_in, quantity
 from geopipe.pipeline.inspection import Inspected
 from geopipe.prescription.record import PrescriptionRecord
 from geopipe.survey.estimates.withheld import withheld_lines
+from geopipe.survey.evidence.answers import REVIEW
+from geopipe.survey.review.correction import SURE_WITHIN
+from geopipe.survey.review.rounds import review_lines
 from geopipe.survey.summary import Summary
+
+if TYPE_CHECKING:
+    from geopipe.pipeline.review import Round
 
 _MOST_FIELDS = 20
 
@@ -53,10 +59,35 @@ def survey(summary: Summary, folder: Path) -> None:
             f"{name}, {_area(own.area_ha)}. {''.join(_means(own.means, 1)) or 'No estimate'}"
             for name, own in summary.fields.items()
         ]
-    lines += _interpolation_lines(summary)
+    lines += [*review_lines(summary), *_interpolation_lines(summary)]
     click.echo("\n".join([*lines, *(f"Note: {as_typed(note)}" for note in summary.notes)]))
     calibration(summary)
     click.echo(f"Results are in {folder}.")
+
+
+def review(result: "Round", folder: Path) -> None:
+    summary, lines = result.survey.summary, []
+    if result.taken:
+        given = sum(each.answer is not None for each in result.taken)
+        lines.append(
+            f"Took {given} answers; {len(result.taken) - given} were blank."
+            + " To get that round back, use --undo." * (not given)
+        )
+    lines += [*_means(summary.means, 1), *review_lines(summary)]
+    for kind in kinds_in(summary.means):
+        lines += kind.findings(summary, _area)
+    if result.questions:
+        lines.append(
+            f"Look at the {len(result.questions)} pictures in {folder / REVIEW}, type the answers into questions.csv there, and run this again."
+        )
+    else:
+        lines.append("There are no more questions.")
+        for found in summary.review.values():
+            if not found.points and not found.is_sure:
+                lines.append(
+                    f"{quantity(found.columns[1]).label} is not yet known to within {SURE_WITHIN:.0%}, so it stays provisional. Count more with --squares 12; photos also need a sure scale."
+                )
+    click.echo("\n".join(lines))
 
 
 def calibration(summary: Summary) -> None:
@@ -93,7 +124,7 @@ def prescription(record: PrescriptionRecord, folder: Path) -> None:
         lines.append(f"Inspect {_area(record.inspect_ha)} of thin or uneven stand for reseeding.")
     if record.provisional:
         lines.append(
-            "Provisional: no samples from this site bear the survey out yet; see `geopipe calibrate`."
+            "Provisional: no samples from this site bear the survey out yet; see `geopipe calibrate`, or for counts `geopipe review`."
         )
     used = Counter(
         heading for paddock in record.paddocks.values() for heading in paddock.attributes or ()

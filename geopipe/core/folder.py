@@ -91,11 +91,15 @@ class OutputFolder:
                 raise journal.in_use(self.path / name)
 
     def publish(
-        self, replacing: Sequence[str] | None = None, inputs: Collection[Path] = ()
+        self,
+        replacing: Sequence[str] | None = None,
+        inputs: Collection[Path] = (),
+        taken: Collection[str] = (),
     ) -> None:
         """Move the staged files in, and drop this writer's earlier ones: all, or those that match `replacing`.
 
         Any of the run's own `inputs` among those is kept, like a file that the user has changed.
+        Files whose changes were `taken` into the results are not.
         """
         new, listed = files_in(self.staging), read_manifest(self.path)
         old = self._outdated(listed, new, replacing)
@@ -108,7 +112,10 @@ class OutputFolder:
         changed = [
             name
             for name in present
-            if listed[name].sha256 not in (None, file_sha256(self.path / name))
+            if (
+                name not in taken
+                and listed[name].sha256 not in (None, file_sha256(self.path / name))
+            )
             or (self.path / name).resolve() in read
         ]
         files = {name: entry for name, entry in listed.items() if name not in old}

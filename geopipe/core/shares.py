@@ -21,6 +21,16 @@ def from_angle(angle: ArrayLike) -> Array:
     return np.asarray(np.sin(np.clip(angle, 0, RIGHT_ANGLE)) ** 2)
 
 
+def log_odds(share: ArrayLike) -> Array:
+    """Finite even at 0 and 1."""
+    share = np.clip(share, 0.001, 0.999)
+    return np.asarray(np.log(share / (1 - share)))
+
+
+def from_log_odds(odds: ArrayLike) -> Array:
+    return np.asarray((1 + np.tanh(np.divide(odds, 2))) / 2)
+
+
 def evenness(share: ArrayLike) -> Array:
     """A quarter at a share of one half, and nothing at either end."""
     share = np.clip(share, 0, 1)

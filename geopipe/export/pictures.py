@@ -45,8 +45,8 @@ def thumbnails(observed: Observed) -> dict[str, Array]:
     return {name: picture for name, picture in found.items() if picture is not None}
 
 
-def _write_plant_table(
-    path: Path, records: Sequence[PhotoRecord], measures: Sequence[Measure]
+def write_plant_table(
+    folder: Path, records: Sequence[PhotoRecord], measures: Sequence[Measure]
 ) -> None:
     counted = [
         (record, each.name)
@@ -68,7 +68,7 @@ def _write_plant_table(
             "label": np.concatenate(labels),
             "confidence": confidence.round(3),
         }
-        write_csv(pd.DataFrame(table), path, append=start > 0)
+        write_csv(pd.DataFrame(table), folder / "plants.csv", append=start > 0)
 
 
 def _is_main(labels: Array) -> Array:
@@ -118,7 +118,6 @@ def write_pictures(
 ) -> None:
     """Without `with_masks`, only a few pictures of counted plants are drawn."""
     overlays = folder / "overlays"
-    _write_plant_table(folder / "plants.csv", observed.records, measures)
     for run in observed.runs:
         if points := run.measure.points:
             _annotate_blocks(

@@ -67,6 +67,12 @@ class ErrorModel(Settings):
         extra = self.per_disagreement * RIGHT_ANGLE * np.nan_to_num(disagreement)
         return share_sd(values, np.hypot(usual, extra))
 
+    def with_site_part(self, factor: float) -> "ErrorModel":
+        """The part that a site shares times `factor`, and the rest as it was."""
+        site = float(factor) * self.site_share
+        whole = float(np.hypot(site, np.sqrt(1 - self.site_share**2)))
+        return self.widened(whole).model_copy(update={"site_share": site / max(whole, 1e-9)})
+
     def widened(self, factor: float) -> "ErrorModel":
         terms = ("floor", "slope", "per_disagreement")
         return self.model_copy(update={name: factor * getattr(self, name) for name in terms})
@@ -92,6 +98,8 @@ class Card(Settings):
     gsd_m: float = Field(gt=0)
     gsd_range_m: tuple[float, float]
     """Where it was found to work. Coarser imagery is refused; finer is averaged down."""
+    finest_gsd_m: float | None = Field(None, gt=0)
+    """It can also read pixels down to this size, where a crop's seedlings need them."""
     margin_px: int = Field(0, ge=0)
     output_stride: int = Field(1, ge=1)
     output_crop_px: int = Field(0, ge=0)

@@ -30,15 +30,23 @@ class Points:
     ring_m: float
     sums: Mapping[str, int]
     """What is added up over them, each with the power of a photo's scale that it grows by."""
+    labels: tuple[str, ...]
+    """What a plant can be. The first of `sums` counts the first of these."""
+    noun: str
+    """One of those, in a question."""
     status_column: str = ""
     """Where a photo's `PhotoTally.status` is shown."""
+
+    @property
+    def count_column(self) -> str:
+        return next(iter(self.sums))
 
 
 @dataclass(frozen=True)
 class Layer:
     """How a layer that a measure derives is stored and drawn."""
 
-    geometry: Literal["Point", "LineString"]
+    geometry: Literal["Point", "LineString", "MultiPolygon"]
     colour: str = ""
     by_label: Mapping[str, str] = field(default_factory=dict)
     """Or a colour for each `label`."""

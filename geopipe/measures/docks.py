@@ -25,7 +25,8 @@ from geopipe.measures.findings import (
 from geopipe.measures.network import ModelMeasure
 from geopipe.measures.planes import at_stride, ratio, where_seen
 from geopipe.measures.registry import register
-from geopipe.measures.stand.peaks import find_peaks, own_points
+from geopipe.measures.stand.peaks import find_peaks
+from geopipe.measures.traits import FAINTEST_PLANT, traits
 
 USUAL_WIDTH_M = 0.33
 
@@ -53,7 +54,7 @@ class Docks(ModelMeasure):
         "docks": count("Docks counted", "docks_m2"),
     }
     leads = ("docks_m2",)
-    points = Points("docks", ring_m=0.2, sums={"docks": 0})
+    points = Points("docks", ring_m=0.2, sums={"docks": 0}, labels=(_LABEL,), noun="dock")
     layers = {PLANTS: Layer("Point", by_label={_LABEL: "#cc79a7"})}
     mirrors_edges = False
 
@@ -61,23 +62,35 @@ class Docks(ModelMeasure):
     def sums(self) -> tuple[str, ...]:
         return ("observed_m2", "dock", "crop")
 
+    @property
+    def identity(self) -> object:
+        return super().identity, self.thresholds
+
     def observe(self, pixels: Pixels, core: Core) -> Reading:
         card = self.model.card
         output, stride = self.infer(pixels, core)
         heat = output[0]
         radius_px = _LEAST_DISTANCE_M / card.gsd_m / stride
-        found = find_peaks(heat, lambda at: np.full(len(at), radius_px), card.thresholds["plant"])
-        peaks, places_px = own_points(*found, core, stride)
-        is_kept = pixels.valid[*(peaks * stride).T] & (output[2][*peaks.T] < 0.5)
-        points = np.column_stack([places_px, heat[*peaks.T], np.zeros(len(peaks))])
+        faintest = min(FAINTEST_PLANT, self.thresholds[0])
+        peaks = find_peaks(heat, lambda at: np.full(len(at), radius_px), faintest)
+        peaks = peaks.take(peaks.in_core(core, stride))
+        is_seen, is_crop = (
+            pixels.valid[*(peaks.places * stride).T],
+            output[2][*peaks.places.T] >= 0.5,
+        )
+        peaks = peaks.take(is_seen & ~is_crop)
+        looks = traits(pixels.colour, output, peaks.places, stride)
+        points = np.column_stack(
+            [peaks.xy_px(core, stride), peaks.heights, np.ones(len(looks)), looks]
+        )
         _, cover, crop = output[:, *at_stride(core, stride)]
         plain = cover * np.minimum(cover / _PLAINLY_DOCK, 1)
-        return Reading(
-            where_seen(pixels.valid[core], [plain, crop]), points[is_kept].astype(np.float32)
-        )
+        return Reading(where_seen(pixels.valid[core], [plain, crop]), points.astype(np.float32))
 
-    def tally_photo(self, points: Array, pixels: Pixels) -> PhotoTally:
-        return PhotoTally(np.full(len(points), _LABEL), {"docks": len(points)})
+    def tally_photo(
+        self, plants: Array, size_m: tuple[float, float], seen: shapely.Geometry
+    ) -> PhotoTally:
+        return PhotoTally(np.full(len(plants), _LABEL), {"docks": len(plants)})
 
     def tally_blocks(
         self, stored: StoredBlocks, blocks: Iterable[Block], ground: shapely.Geometry | None

@@ -13,6 +13,10 @@ from geopipe.inference.blocks import Block, Plan, block_grid
 Core = tuple[slice, slice]
 """The rows and columns that a block answers for. The rest of its pixels are only context."""
 
+FIRST_TRAIT = 4
+CONFIRMED = np.inf
+"""The probability of the first label where a person has said so, which nothing overrules."""
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -21,7 +25,8 @@ class Reading:
     planes: list[Array]
     """One for each of the measure's `sums`, at any resolution; zero where nothing was seen."""
     points: Array = field(default_factory=lambda: np.empty((0, 4), np.float32))
-    """x and y in the core's pixels, confidence, and a value of the measure's own."""
+    """Whatever may be a plant: x and y in the core's pixels, confidence, the probability that it
+    has the measure's first label, and from `FIRST_TRAIT` on, how it looks."""
     classes: Array | None = None
     look: Array | None = None
     """An embedding of the whole core."""
@@ -32,7 +37,10 @@ class StoredBlocks(Protocol):
     def plan(self) -> Plan: ...
 
     def get(self, block: Block, name: str) -> Array | None:
-        """Its `sums` or its `points`; None if it has none."""
+        """One of its arrays, such as its `sums`; None if it has none."""
+
+    def plants(self, block: Block) -> Array:
+        """Those of its `Reading.points` that count, with x and y in metres and no traits."""
 
 
 @dataclass(frozen=True)
@@ -68,10 +76,7 @@ class Rescaling(NamedTuple):
 
 
 def points_within(stored: StoredBlocks, block: Block, ground: shapely.Geometry | None) -> Array:
-    """A block's `Reading.points`, with x and y in metres."""
-    grid, points = block_grid(stored.plan.grid, block), stored.get(block, "points")
-    points = np.empty((0, 4)) if points is None else points.astype(float)
-    points[:, :2] = np.column_stack(grid.transform @ (points[:, 0], points[:, 1]))
+    grid, points = block_grid(stored.plan.grid, block), stored.plants(block)
     if ground is None or ground.covers(grid.box):
         return points
     return np.asarray(points[shapely.intersects_xy(ground, points[:, 0], points[:, 1])])

@@ -20,7 +20,15 @@ from geopipe.inference.card import ErrorModel
 from geopipe.inference.engine import Device
 from geopipe.inference.model import Model
 from geopipe.measures.declarations import Layer, Needs, Points, Setup
-from geopipe.measures.findings import BlockTally, Core, PhotoTally, Reading, Rescaling, StoredBlocks
+from geopipe.measures.findings import (
+    FIRST_TRAIT,
+    BlockTally,
+    Core,
+    PhotoTally,
+    Reading,
+    Rescaling,
+    StoredBlocks,
+)
 from geopipe.options.mapping import SampleSettings
 
 DISAGREEMENT = "clover_disagreement"
@@ -49,6 +57,8 @@ class Measure(ABC):
     has_own_columns: ClassVar[bool] = True
     """False where a user's model names them. Then only that model can ask for the measure."""
     points: ClassVar[Points | None] = None
+    covers: ClassVar[Mapping[str, str]] = {}
+    """What a person may see at a spot, each with the column of its share of the ground."""
     layers: ClassVar[Mapping[str, Layer]] = {}
 
     # Making one
@@ -110,7 +120,23 @@ class Measure(ABC):
         """What a photo's tally depends on, besides its readings."""
         return None
 
-    def tally_photo(self, points: Array, pixels: Pixels) -> PhotoTally:
+    @property
+    def thresholds(self) -> tuple[float, float]:
+        """The least confidence of a plant, and its least probability to get the first label."""
+        return 0.5, 0.0
+
+    def plants_among(self, points: Array) -> Array:
+        """Those of `Reading.points` that count before any review, without their traits."""
+        return np.asarray(points[points[:, 2] >= self.thresholds[0], :FIRST_TRAIT])
+
+    def counted_m2(self, sums: Array) -> Array:
+        """Of a block's `sums`, the ground on which plants were counted."""
+        return np.asarray(sums[0])
+
+    def tally_photo(
+        self, plants: Array, size_m: tuple[float, float], seen: shapely.Geometry
+    ) -> PhotoTally:
+        """Places are in metres, right and down from the top left corner."""
         return PhotoTally(np.empty(0, str), {})
 
     def tally_blocks(
@@ -172,6 +198,15 @@ class Measure(ABC):
     def follow_calibration(cls, frame: pd.DataFrame, raw: pd.DataFrame, fitted: set[str]) -> None:
         """Move its other columns along with the `fitted` ones, in place."""
 
+    def follow_covers(self, frame: pd.DataFrame, before: pd.DataFrame) -> None:
+        """Move its other columns along with the `covers` that a review corrected, in place."""
+
+    def errors_after_review(
+        self, frame: pd.DataFrame, errors: Mapping[str, ErrorModel]
+    ) -> dict[str, ErrorModel]:
+        """Of those columns. `errors` has the review's for the covers, and the survey's for the rest."""
+        return {}
+
     # Reporting
 
     @classmethod
@@ -188,7 +223,9 @@ class Measure(ABC):
         return {}
 
     @classmethod
-    def summary_layers(cls, summary: Record) -> dict[str, gpd.GeoDataFrame]:
+    def derived_layers(
+        cls, cells: gpd.GeoDataFrame | None, summary: Record
+    ) -> dict[str, gpd.GeoDataFrame]:
         return {}
 
     @classmethod

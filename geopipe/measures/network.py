@@ -61,6 +61,10 @@ class ModelMeasure(Measure):
         return self.model, self.device
 
     @property
+    def thresholds(self) -> tuple[float, float]:
+        return self.model.card.thresholds["plant"], 0.0
+
+    @property
     def errors(self) -> Mapping[str, ErrorModel]:
         return self.model.card.errors
 

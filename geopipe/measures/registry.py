@@ -25,6 +25,7 @@ _COMMON = {
     "product_rate": Quantity("Product rate", "in the product unit", 0, ramp="blue", decimals=1),
     "inspect_ha": Quantity("To inspect for reseeding", "ha", 0),
     "length_m": Quantity("Length", "m", 0),
+    "gap_m": Quantity("Row length in gaps", "m", 0),
     "gsd_m": Quantity("Pixel size", "m", 0),
     "area_ha": Quantity("Area", "ha", 0),
 }
@@ -32,7 +33,9 @@ _COMMON = {
 
 def register(kind: KindT) -> KindT:
     """Decorate a measure's class with this. Any module in `geopipe.measures` is found by itself."""
-    _kinds[kind.name] = kind
+    ranked = sorted((_kinds | {kind.name: kind}).items(), key=lambda item: item[1].rank)
+    _kinds.clear()
+    _kinds.update(ranked)
     return kind
 
 
@@ -45,7 +48,7 @@ def _import_all() -> None:
 def kinds() -> dict[str, type[Measure]]:
     """By name, in the order of their ranks."""
     _import_all()
-    return dict(sorted(_kinds.items(), key=lambda item: item[1].rank))
+    return dict(_kinds)
 
 
 def kinds_in(columns: Collection[str]) -> list[type[Measure]]:

@@ -11,6 +11,7 @@ CROP = "a sown crop, not pasture"
 NOT_GROUND = "water, road or false colour"
 WRONG_SCALE = "leaves far too large or small for the stated scale"
 UNFAMILIAR = "unlike any pasture that the model knows"
+CANOPY = "pasture or a closed canopy, where plants cannot be told apart"
 BARE = "bare ground"
 
 

@@ -22,6 +22,7 @@ from geopipe.imagery.pixels import Pixels
 from geopipe.inference.blocks import Block, Plan, Tiling, block_grid, plan_blocks
 from geopipe.measures.appearance import Appearance
 from geopipe.measures.measure import Measure
+from geopipe.observe.candidates import Sift, in_metres
 from geopipe.observe.observer import Observer
 from geopipe.observe.store import Address, Packed, Store, observation_key, pack
 
@@ -118,6 +119,8 @@ class Observations:
     plan: Plan
     store: Store
     damaged: list[Block]
+    sift: Sift | None = None
+    """A review's, in place of the measure's own."""
 
     @property
     def measure(self) -> Measure:
@@ -130,6 +133,18 @@ class Observations:
     def get(self, block: Block, name: str) -> Array | None:
         values = self.store.get(self.job.address(block), name)
         return values if values is not None and values.size else None
+
+    def candidates(self, block: Block) -> Array:
+        """Its `Reading.points`, with x and y in metres."""
+        return in_metres(
+            self.store.get(self.job.address(block), "points"), block_grid(self.plan.grid, block)
+        )
+
+    def plants(self, block: Block) -> Array:
+        found = self.candidates(block)
+        if self.sift is None:
+            return self.measure.plants_among(found)
+        return self.sift(block, found)
 
     def each(self, name: str) -> Iterator[tuple[Block, Grid, Array]]:
         """Each block that has the array `name`, with the block's pixel grid."""
@@ -156,7 +171,10 @@ def observe_mosaic(
     measure: Measure, mosaic: Mosaic, tiling: Tiling, plan: Plan, observer: Observer
 ) -> Observations:
     shrink = preview_pixel_m(plan.bounds, tiling.pixel_m) / tiling.pixel_m if len(plan) else 1
-    job = BlockJob(_key(mosaic, measure, tiling), mosaic, measure, tiling, plan.grid, shrink)
+    key = _key(mosaic, measure, tiling)
+    if observer.only_recalls and any(is_url(ortho.paths[0]) for ortho in mosaic.orthos):
+        key = observer.store.key_of(measure.name) or key  # a URL's is new on every run
+    job = BlockJob(key, mosaic, measure, tiling, plan.grid, shrink)
     try:
         with rasterio.Env(GDAL_CACHEMAX=_cache_bytes(mosaic, tiling)):
             damaged = observer.observe(job, plan)

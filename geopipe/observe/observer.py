@@ -31,10 +31,14 @@ class Observer:
     store: Store
     workers: Workers
     progress: Progress
+    only_recalls: bool = False
+    """Whether what is not stored must stay unseen, as in a review."""
 
     def observe(self, job: Job[PartT], parts: Iterable[PartT]) -> list[PartT]:
         """Store what the job sees in each part that is not stored yet. Returns those that failed."""
         is_missing = [not self.store.has(job.address(part)) for part in parts]
+        if self.only_recalls:
+            return list(itertools.compress(parts, is_missing))
         failed = []
         results = self.workers.map(job, itertools.compress(parts, is_missing))
         for done, (part, packed) in enumerate(results, start=is_missing.count(False) + 1):

@@ -2,21 +2,28 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
+import shapely
+from affine import Affine
 
 from geopipe.core.errors import GeopipeError, UnreadableFileError
+from geopipe.core.geometry import outline
+from geopipe.core.grid import Grid
 from geopipe.core.records import Record
 from geopipe.core.types import Array
 from geopipe.core.units import describe_length
 from geopipe.imagery.photo import Photo, as_pixels, decode, miniature
+from geopipe.imagery.pixels import Pixels
 from geopipe.imagery.quality import Verdict, judge_pixels, judge_tags
 from geopipe.inference.blocks import Tiling
 from geopipe.measures.choose import is_fine_enough
+from geopipe.measures.findings import PhotoTally
 from geopipe.measures.measure import Measure
+from geopipe.observe.candidates import in_metres
 from geopipe.observe.observer import Observer
 from geopipe.observe.pictures import observe_picture
 from geopipe.observe.store import Address, Packed, Store, observation_key, pack
@@ -25,6 +32,7 @@ MOST_PIXELS = 250_000_000
 """At a model's GSD."""
 
 _LEAST_SIDE_PX = 16
+_MASK_STEP_PX = 8
 _THUMBNAIL_SIDE_PX = 144
 
 
@@ -64,6 +72,30 @@ def _thumbnail(picture: Array) -> Array:
         (max(round(picture.shape[1] * shrink), 1), max(round(picture.shape[0] * shrink), 1)),
     )
     return np.asarray(cv2.imencode(".jpg", small[..., 2::-1], [cv2.IMWRITE_JPEG_QUALITY, 55])[1])
+
+
+def seen_part(pixels: Pixels) -> shapely.Geometry:
+    """Of a photo, on its grid."""
+    if pixels.valid.all():
+        return pixels.grid.box
+    coarse = pixels.valid[::_MASK_STEP_PX, ::_MASK_STEP_PX]
+    return outline(coarse, pixels.grid.transform @ Affine.scale(_MASK_STEP_PX)) & pixels.grid.box
+
+
+def tally_on(measure: Measure, grid: Grid, ground: shapely.Geometry, plants: Array) -> PhotoTally:
+    """`plants` and `ground` are on a photo's grid, whose y runs up from its top edge."""
+    size_m = (grid.columns * grid.pixel_m, grid.rows * grid.pixel_m)
+    flipped = shapely.transform(ground, lambda points: points * (1, -1))
+    return measure.tally_photo(plants * (1, -1, 1, 1), size_m, flipped)
+
+
+def tally_marks(
+    measure: Measure, photo: Photo, grid: Grid, ground: shapely.Geometry, plants: Array
+) -> tuple[PhotoTally, dict[str, Array]]:
+    """With the photo's `points`, as x and y in its own pixels and confidence, and their `labels`."""
+    tally = tally_on(measure, grid, ground, plants)
+    own_px = plants[:, :2] / grid.pixel_m * photo.size_px / (grid.columns, -grid.rows)
+    return tally, {"points": np.column_stack([own_px, plants[:, 2]]), "labels": tally.labels}
 
 
 class _Seen(Record):
@@ -110,12 +142,14 @@ class PhotoJob:
         if judged_px != size_px:
             pixels = as_pixels(picture, size_px, tiling.pixel_m, keep)
         reading = observe_picture(reader, tiling, pixels, readings)
-        tally = reader.tally_photo(reading.points, pixels)
+        ground = seen_part(pixels)
+        found = in_metres(reading.points, pixels.grid)
+        found = reader.plants_among(found) if reader.points else found
+        tally, marks = tally_marks(reader, photo, pixels.grid, ground, found)
         sums = dict(zip(reader.sums, reading.means * np.prod(photo.size_m or 1.0), strict=True))
-        own_px = reading.points[:, :2] * photo.size_px / size_px
-        return seen.but(sums={**sums, **tally.sums}, status=tally.status), arrays | {
-            "points": np.column_stack([own_px, reading.points[:, 2]]),
-            "labels": tally.labels,
+        return seen.but(sums={**sums, **tally.sums}, status=tally.status), arrays | marks | {
+            "candidates": reading.points,
+            "ground": np.frombuffer(ground.wkb, np.uint8),
             "classes": reading.classes,
             "look": reading.look,
         }
@@ -144,11 +178,15 @@ class PhotoRecord:
     statuses: dict[str, str]
     addresses: dict[str, Address]
     store: Store
+    revised: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
+    """By measure, the arrays that a review has replaced."""
 
     def get(self, name: str, measure: str | None = None) -> Array | None:
         """One of its arrays, from that measure or else from the first that has it."""
         found = (
-            self.store.get(address, name)
+            self.revised[own][name]
+            if name in self.revised.get(own, ())
+            else self.store.get(address, name)
             for own, address in self.addresses.items()
             if measure in (None, own)
         )
@@ -183,7 +221,7 @@ def observe_photos(
             record.addresses[measure.name] = job.address(record.photo)
             if (text := record.get("seen", measure.name)) is None:
                 raise GeopipeError(
-                    f"{record.photo.path} changed while it was read. Run again once it is in place."
+                    f"{record.photo.path} has changed since it was read. Run `geopipe map` again once it is in place."
                 )
             seen = _Seen.model_validate_json(text.item())
             verdicts = (Verdict(*each) for each in seen.verdicts)

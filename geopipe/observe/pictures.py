@@ -45,7 +45,8 @@ def observe_picture(
         reading = measure.observe(around, around.grid.place_of(place))
         means.append([plane.mean(dtype=np.float32) for plane in reading.planes])
         areas_px.append(block.rows * block.columns)
-        points.append(reading.points + np.array([block.column, block.row, 0, 0]))
+        points.append(reading.points.copy())
+        points[-1][:, :2] += (block.column, block.row)
         looks += [] if reading.look is None else [reading.look]
         if classes is not None and reading.classes is not None:
             own = classes[at_stride(grid.place_of(place), stride)]

@@ -19,7 +19,7 @@ from geopipe.imagery.ortho import is_url
 from geopipe.inference.blocks import Tiling
 from geopipe.measures.measure import Measure
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 _COMMIT_EVERY_S = 2.0
 
 
@@ -106,6 +106,11 @@ class Store:
         query = "SELECT data FROM arrays WHERE source = ? AND key = ? AND part = ? AND name = ?"
         row = self._connection.execute(query, (*address, name)).fetchone()
         return np.load(io.BytesIO(zlib.decompress(row[0])), allow_pickle=False) if row else None
+
+    def key_of(self, source: str) -> str | None:
+        query = "SELECT key FROM arrays WHERE source = ? ORDER BY rowid DESC"
+        row = self._connection.execute(query, (source,)).fetchone()
+        return str(row[0]) if row else None
 
     def forget_outdated(self) -> None:
         """Drop what was seen of the sources in use under any earlier key."""

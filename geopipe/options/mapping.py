@@ -19,7 +19,15 @@ from geopipe.options.declaring import (
     Plain,
     option,
 )
-from geopipe.options.shared import BANDS, CROP_PRESET, GSD_MM, POSITIONS_CRS, Hardware, Watched
+from geopipe.options.shared import (
+    BANDS,
+    CROP_PRESET,
+    GSD_MM,
+    POSITIONS_CRS,
+    Hardware,
+    OfSurvey,
+    Watched,
+)
 
 
 class Measuring(Options, group="What to map"):
@@ -182,3 +190,15 @@ class SampleSettings(Options):
 class CalibrateOptions(SampleSettings):
     folder: Location = option("A survey's folder.", "DIR", kw_only=False)
     samples: Data = option("A table of five or more ground samples.", "SAMPLES", kw_only=False)
+
+
+class ReviewOptions(OfSurvey, Watched):
+    squares: Plain[int] = option(
+        "Ask for this many more squares to count, to narrow the interval.",
+        "NUMBER",
+        default=0,
+        ge=0,
+        le=200,
+    )
+    undo: Flag = option("Take back the last round of answers, or of edits in QGIS.", default=False)
+    seed: Plain[int] = option("For the random squares and spots.", "NUMBER", default=0, ge=0)

@@ -13,14 +13,16 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from geopipe.core.errors import GeopipeError
-from geopipe.core.folder import OutputFolder, open_output, settle
+from geopipe.core.folder import OutputFolder, is_output_folder, open_output, settle
 from geopipe.core.manifest import STATE
 from geopipe.core.records import write_json
 from geopipe.core.tables import write_csv
+from geopipe.export.gis.survey_files import SUMMARY
 from geopipe.inference.engine import Device
 from geopipe.inference.loading import SHIPPED, SHIPPED_FOLDER, load_model
 from geopipe.inference.model import CARD_FILE
 from geopipe.options.learning import EvaluateOptions, Learning, TrainOptions
+from geopipe.survey.evidence.answers import REVIEW
 
 if TYPE_CHECKING:
     from geopipe_models.recipe import Recipe
@@ -71,6 +73,35 @@ def _write_scores(folder: Path, scores: dict[str, Any], table: pd.DataFrame) -> 
 
 
 def train_model(given: TrainOptions) -> dict[str, Any]:
+    """`data` may be a survey, or its review folder, whose answers then teach the model."""
+    folders = (
+        (given.data, given.data.absolute().parent)
+        if given.data and given.data.name == REVIEW
+        else (given.data,)
+    )
+    if (
+        survey := next(
+            (
+                each
+                for each in folders
+                if each and (each / SUMMARY).exists() and is_output_folder(each)
+            ),
+            None,
+        )
+    ) is None:
+        return _train(given)
+    if given.folds or not (parent := _recipe(given.recipe, given).start_from):
+        raise GeopipeError(
+            "A review's pictures are mostly model-labelled. They can fine-tune a model, but cannot score it in `folds` or train a new one."
+        )
+    from geopipe.pipeline.review import write_lessons
+
+    with TemporaryDirectory() as scratch:
+        pixel_m = write_lessons(survey, load_model(parent).card.task, Path(scratch))
+        return _train(given.but(data=scratch, gsd_mm=1000 * pixel_m))
+
+
+def _train(given: TrainOptions) -> dict[str, Any]:
     loaded, output, progress = _recipe(given.recipe, given), given.output, given.progress
     from geopipe_models.training import Training
     from geopipe_models.workspace import Workspace

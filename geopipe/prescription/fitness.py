@@ -30,7 +30,7 @@ def check_rule(rule: Rule, survey: Survey, day: date, latitude: float) -> None:
         if rule.column in found.columns and found.share > _MOST_WITHHELD:
             raise GeopipeError(
                 f"The {name} model gave no number for {found.share:.0%} of what it saw ({'; '.join(found.reasons)}), so there is too little to prescribe from. "
-                "Check the scale, and map only pasture, with `boundary`."
+                "Check the scale, and map only the ground that suits it, with `boundary`."
             )
     height_cm = survey.summary.cutting_height_cm
     if quantity(rule.column).is_cut and rule.cutting_height_cm not in (None, height_cm):
@@ -40,11 +40,13 @@ def check_rule(rule: Rule, survey: Survey, day: date, latitude: float) -> None:
 
 
 def is_provisional(column: str, summary: Summary) -> bool:
-    """Whether a model made the column, and no samples from the site bear it out."""
+    """Whether a model made the column, and neither samples from the site nor a review bear it out."""
     kind, described = owner(column), quantity(column)
     # A user's own model may name a column as another measure does.
     if kind and not kind.is_provisional and kind.name in (summary.measures or [kind.name]):
         return False
     sampled = column if described.is_count else described.follows or column
+    if any(each.is_sure and sampled in each.columns for each in summary.review.values()):
+        return False
     fit = summary.calibration.get(sampled)
     return fit is None or not fit.supports(sampled)

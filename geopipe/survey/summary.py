@@ -1,5 +1,6 @@
 """What `summary.json` holds. Measures add entries of their own, and a prescription adds its record."""
 
+import math
 from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Any
@@ -81,6 +82,27 @@ class PhotoTotals(Record):
     means: dict[str, Number]
 
 
+class Reviewed(Record):
+    """What a person's answers say of one measure, with its 90% interval."""
+
+    columns: list[str]
+    """Those that they correct; the first is the one that `low` and `high` are of."""
+    total: Number = math.nan
+    """Of plants, on the observed ground."""
+    mean: Number = math.nan
+    """Of a cover."""
+    low: Number
+    high: Number
+    questions: int = 0
+    """This and the next three count only what was answered."""
+    edits: int = 0
+    squares: int = 0
+    points: int = 0
+    is_counted: bool = False
+    """Whether the interval rests on the person's squares or points, and not on the model."""
+    is_sure: bool = False
+
+
 class Summary(Record, Mapping[str, Any]):
     """Also a mapping, of the keys and values of `summary.json`."""
 
@@ -106,6 +128,7 @@ class Summary(Record, Mapping[str, Any]):
     totals: GroundTotals | None = None
     fields: dict[str, GroundTotals] = {}
     photos: PhotoTotals | None = None
+    review: dict[str, Reviewed] = {}
     calibration: dict[str, Fit] = {}
 
     @property

@@ -13,6 +13,8 @@ from geopipe.measures.clover.measure import Clover
 from geopipe.measures.docks import Docks
 from geopipe.measures.measure import Measure
 from geopipe.measures.stand.measure import Stand
+from geopipe.observe.candidates import in_metres
+from geopipe.observe.photos import seen_part, tally_on
 from geopipe.observe.pictures import observe_picture
 from geopipe.survey.estimates.uncertainty import with_errors
 from geopipe_models.example import Example
@@ -60,13 +62,14 @@ def predict(
         pixels,
         example.readings if use_readings else {},
     )
+    plants = in_metres(reading.points, pixels.grid)
+    plants = measure.plants_among(plants) if measure.points else plants
+    found_m = plants[:, :2] * (1, -1)
     if isinstance(measure, Stand):
-        plants_m = reading.points[:, :2] * tiling.pixel_m
-        is_crop = measure.tally_photo(reading.points, pixels).labels == "crop"
-        return Prediction(example, area_m2, {}, plants_m=plants_m, is_crop=is_crop)
+        is_crop = tally_on(measure, pixels.grid, seen_part(pixels), plants).labels == "crop"
+        return Prediction(example, area_m2, {}, plants_m=found_m, is_crop=is_crop)
     sums = pd.DataFrame([reading.means * area_m2], columns=list(measure.sums))
     if isinstance(measure, Docks):
-        found_m = reading.points[:, :2] * tiling.pixel_m
         cover = {"dock_cover": float(sums["dock"].iloc[0] / area_m2)}
         return Prediction(example, area_m2, cover, docks_m=found_m)
     if isinstance(measure, Clover):  # dropping the hardest photos would flatter the score

@@ -20,6 +20,8 @@ class Simulator(Settings):
     cutouts: tuple[Path, ...] = ()
     cutout_share: float = Field(0.4, ge=0, le=1)
     soil: Path | None = None
+    thatch: Path | None = None
+    """Close photos of pasture, from which stands get dead grass."""
 
 
 class Source(Settings):
@@ -30,9 +32,27 @@ class Source(Settings):
     per_step: int = Field(4, gt=0, le=256)
     hold_out: str | None = None
     """A regular expression for names that are never trained on."""
+    crop: str = ""
+    """Of a stand. Without it, the pictures teach every crop's density."""
     unlabelled: bool = False
-    shows: Literal["grass", "crop", "no docks"] | None = None
-    """What holds for all of a folder. `grass` has no clover, and its points are broad-leaved weeds."""
+    shows: Literal["grass", "crop", "no docks", "canopy", "bare"] | None = None
+    """What holds for all of a folder. `grass` has no clover, and its points are broad-leaved weeds.
+
+    `canopy` is pasture or a closed crop, in which no plants can be counted. `bare` has none.
+    """
+
+
+class Sown(Settings):
+    """More simulated stands, of one crop. Each pair is a range to draw from."""
+
+    crop: str
+    pictures: int = Field(gt=0, le=100_000)
+    per_step: int = Field(gt=0, le=256)
+    plants_m2: Size
+    breadth: Size = (1, 1)
+    leaning: Size = (1, 1)
+    scale: Size = (1, 1)
+    """A factor on the pixel size."""
 
 
 class ReaderTraining(Settings):
@@ -51,8 +71,13 @@ class Stage(Settings):
     freeze_normalisation: bool = False
     simulated_per_step: int = Field(0, ge=0, le=256)
     strange_per_step: int = Field(0, ge=0, le=256)
-    """Pictures that are not pasture."""
+    """Pictures to withhold: for clover what is not pasture, and for stands a closed canopy."""
     data: tuple[Source, ...] = ()
+    sown: tuple[Sown, ...] = ()
+    least_greenness: float | None = Field(None, gt=0)
+    """A plant that stands out less than this in its picture is taught as no peak."""
+    littered: float = Field(0.2, ge=0, le=1)
+    """The share of a stand's pictures that get clumps of lifeless colour."""
     outputs: int | None = Field(None, gt=0)
     """Train only this many of the card's classes; the rest join in a later stage."""
     peak_sigma_px: float = Field(2.8, gt=0)
@@ -105,7 +130,7 @@ class Recipe(Settings):
     def _check(self) -> Self:
         for stage in self.stages:
             if (
-                stage.simulated_per_step or stage.strange_per_step or stage.teacher
+                stage.simulated_per_step or stage.strange_per_step or stage.teacher or stage.sown
             ) and not self.simulator:
                 raise ValueError("a stage that uses simulated pictures needs a [simulator] table")
             if not stage.simulated_per_step and not stage.data:

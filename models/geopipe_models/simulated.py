@@ -11,15 +11,18 @@ import numpy as np
 from geopipe.core.types import Array
 from geopipe.imagery.photo import rescale
 from geopipe.inference.workers import in_order
-from geopipe_models.recipe import Simulator
+from geopipe_models.recipe import Simulator, Sown
 from geopipe_models.workspace import Workspace, digest
 from geopipe_sim.cutouts import Materials, load_materials
 from geopipe_sim.docks import Dock, draw_dock
 from geopipe_sim.stand import StandSpec, photograph_stand, plant_stand
+from geopipe_sim.stand_variety import draw_canopy, varied_stand
 from geopipe_sim.sward import Picture, SwardSpec, draw_sward
 
 _STAND_SIDE_PX = 192
 _DOCKS = 600
+_HARSH_SHARE = 0.75
+_STANDS_PER_CANOPY = 40
 
 
 @dataclass(frozen=True)
@@ -34,13 +37,18 @@ class Simulation:
     def _materials(self) -> Materials:
         return load_materials(
             map(self.space.resolve, self.settings.cutouts),
-            self.space.resolve(self.settings.soil) if self.settings.soil else None,
+            *(
+                folder and self.space.resolve(folder)
+                for folder in (self.settings.soil, self.settings.thatch)
+            ),
         )
 
     def _drawn(
         self, count: int, draw: Callable[[np.random.Generator], Mapping[str, Any]], *what: object
     ) -> list[dict[str, Array]]:
-        materials = self.settings.model_dump(mode="json", include={"cutouts", "soil"})
+        materials = self.settings.model_dump(
+            mode="json", include={"cutouts", "soil", "thatch"}, exclude_none=True
+        )
         kind = f"simulated-{digest(materials, self.seed, *what)}"
 
         def remembered(index: int) -> dict[str, Array]:
@@ -74,44 +82,75 @@ class Simulation:
         mask = cv2.resize(sward.mask, size_px, interpolation=cv2.INTER_NEAREST_EXACT)
         return rescale(sward.rgb, size_px), mask
 
-    def _stands(
-        self, count: int, side_px: int, weeds_m2: float | None, is_aimed: bool
-    ) -> list[dict[str, Array]]:
-        gsd_mm = 1000 * self.gsd_m
+    def _stand(
+        self,
+        rng: np.random.Generator,
+        spec: StandSpec,
+        side_px: int,
+        gsd_mm: float,
+        is_aimed: bool,
+    ) -> dict[str, Array]:
         side_mm = side_px * gsd_mm
-
-        def draw(rng: np.random.Generator) -> dict[str, Array]:
-            # A small window would mostly fall between the rows.
-            ground_mm = max(side_mm, 1000) if is_aimed else side_mm
-            planting = plant_stand(
-                rng, StandSpec(weeds_m2=weeds_m2), (ground_mm,) * 2, self._materials
-            )
-            corner_mm = np.zeros(2)
-            if ground_mm > side_mm and planting.is_crop.any():
-                corner_mm = rng.choice(planting.centres_mm[planting.is_crop]) - side_mm / 2
-            return {
-                "rgb": photograph_stand(
-                    rng,
-                    planting,
-                    (corner_mm[0], corner_mm[1]),
-                    (side_px, side_px),
-                    gsd_mm,
-                    self._materials,
-                ),
-                "centres_px": (planting.centres_mm - corner_mm) / gsd_mm,
-                "is_crop": planting.is_crop,
-                "width_px": planting.width_mm / gsd_mm,
-            }
-
-        return self._drawn(count, draw, side_px, gsd_mm, weeds_m2, is_aimed)
+        # A small window would mostly fall between the rows.
+        ground_mm = max(side_mm, 1000) if is_aimed else side_mm
+        planting = plant_stand(rng, spec, (ground_mm,) * 2, self._materials)
+        corner_mm = np.zeros(2)
+        if ground_mm > side_mm and planting.is_crop.any():
+            corner_mm = rng.choice(planting.centres_mm[planting.is_crop]) - side_mm / 2
+        corner = (corner_mm[0], corner_mm[1])
+        return {
+            "rgb": photograph_stand(rng, planting, corner, (side_px,) * 2, gsd_mm, self._materials),
+            "centres_px": (planting.centres_mm - corner_mm) / gsd_mm,
+            "is_crop": planting.is_crop,
+            "width_px": planting.width_mm / gsd_mm,
+        }
 
     def stands(self) -> list[dict[str, Array]]:
-        """Each has `rgb`, and its plants' `centres_px`, `is_crop` and `width_px`."""
-        return self._stands(self.settings.pictures, self.settings.side_px, None, is_aimed=False)
+        """Each has `rgb`, and its plants' `centres_px`, `is_crop` and `width_px`, and its `crop`."""
+
+        def draw(rng: np.random.Generator) -> dict[str, Array]:
+            spec, scale = varied_stand(rng, is_harsh=rng.random() < _HARSH_SHARE)
+            stand = self._stand(rng, spec, self.settings.side_px, 1000 * self.gsd_m * scale, False)
+            return stand | {"crop": np.array(spec.crop)}
+
+        return self._drawn(
+            self.settings.pictures, draw, "stands", self.settings.side_px, self.gsd_m
+        )
+
+    def sown(self, sown: Sown) -> list[dict[str, Array]]:
+        """Like `stands`."""
+
+        def draw(rng: np.random.Generator) -> dict[str, Array]:
+            ranges = (sown.plants_m2, sown.breadth, sown.leaning, sown.scale)
+            plants_m2, breadth, leaning, scale = (rng.uniform(*each) for each in ranges)
+            spec = StandSpec(
+                sown.crop,
+                plants_m2=plants_m2,
+                is_harsh=rng.random() < _HARSH_SHARE,
+                breadth=breadth,
+                leaning=leaning,
+            )
+            stand = self._stand(rng, spec, self.settings.side_px, 1000 * self.gsd_m * scale, False)
+            return stand | {"crop": np.array(sown.crop)}
+
+        what = sown.model_dump(exclude={"pictures", "per_step"})
+        return self._drawn(sown.pictures, draw, what, self.settings.side_px, self.gsd_m)
+
+    def canopies(self) -> list[Array]:
+        """Crops that have grown together."""
+
+        def draw(rng: np.random.Generator) -> dict[str, Array]:
+            rgb = draw_canopy(rng, self.settings.side_px, 1000 * self.gsd_m, self._materials)
+            return {"rgb": rgb}
+
+        count = self.settings.pictures // _STANDS_PER_CANOPY
+        drawn = self._drawn(count, draw, "canopies", self.settings.side_px, self.gsd_m)
+        return [each["rgb"] for each in drawn]
 
     def crops(self) -> list[dict[str, Array]]:
         """Small stands, for a clover model to tell from pasture."""
-        return self._stands(self.settings.stands, _STAND_SIDE_PX, 0, is_aimed=True)
+        view = (StandSpec(weeds_m2=0), _STAND_SIDE_PX, 1000 * self.gsd_m, True)
+        return self._drawn(self.settings.stands, lambda rng: self._stand(rng, *view), *view)
 
     def docks(self) -> list[Dock]:
         drawn = self._drawn(

@@ -13,6 +13,7 @@ from geopipe.inference.loading import SHIPPED, load_model, shipped_model
 from geopipe.inference.model import Model
 from geopipe.measures.biomass.head import READING_SETS, parts_from_roots
 from geopipe_models.averaging import write_mean
+from geopipe_models.balancing import with_balanced_count
 from geopipe_models.dense_training import DenseTrainer
 from geopipe_models.evaluation import Scoring, chosen, predict_with
 from geopipe_models.example import Example
@@ -43,7 +44,7 @@ class Training:
 
     def _read(self, source: Source) -> list[Example]:
         path = self._space.resolve(source.path)
-        if source.unlabelled or source.shows in ("crop", "no docks"):
+        if source.unlabelled or source.shows in ("crop", "no docks", "canopy", "bare"):
             examples = read_unlabelled(path, source.gsd_mm)
         else:
             task = "docks" if source.shows == "grass" else self.card.task
@@ -113,6 +114,10 @@ class Training:
                 }
             )
         write_card(card, folder)
+        if card.task == "stand" and self._parent:
+            taught = list(filter(is_used, self.labelled))
+            card = with_balanced_count(load_model(folder), taught, self._space.progress)
+            write_card(card, folder)
         return card
 
     def model_without(self, groups: Collection[str], is_whole: bool = True) -> Model:

@@ -25,6 +25,8 @@ class Materials:
     cutouts: tuple[Array, ...] = ()
     labels: tuple[Sward, ...] = ()
     soils: tuple[Array, ...] = ()
+    thatches: tuple[Array, ...] = ()
+    """Close photos of pasture, which lend their texture to dead grass."""
 
 
 def _pictures(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
@@ -53,14 +55,20 @@ def _label(path: Path) -> Sward:
     return Sward.GRASS if "grass" in name else Sward.WEED
 
 
-def load_materials(cutout_folders: Iterable[Path], soil_folder: Path | None) -> Materials:
+def load_materials(
+    cutout_folders: Iterable[Path], soil_folder: Path | None, thatch_folder: Path | None = None
+) -> Materials:
     """A cut-out is clover or grass when its folder's name says so, and otherwise a weed."""
     paths = [path for folder in cutout_folders for path in _pictures(folder, (".png",))]
-    soils = _pictures(soil_folder, (".jpg", ".jpeg", ".png")) if soil_folder else []
+    soils, thatches = (
+        _pictures(folder, (".jpg", ".jpeg", ".png")) if folder else []
+        for folder in (soil_folder, thatch_folder)
+    )
     return Materials(
         cutouts=tuple(_read(path, "RGBA", _LARGEST_SIDE_PX) for path in paths),
         labels=tuple(_label(path) for path in paths),
         soils=tuple(_read(path, "RGB", 1024) for path in soils),
+        thatches=tuple(_read(path, "RGB", _LARGEST_SIDE_PX) for path in thatches),
     )
 
 

@@ -24,9 +24,18 @@ def leaf_length_mm(rng: np.random.Generator, species: str) -> float:
 
 
 def seedlings(
-    rng: np.random.Generator, species: str, centres_mm: Array, length_mm: float, green_hsv: Array
+    rng: np.random.Generator,
+    species: str,
+    centres_mm: Array,
+    length_mm: float,
+    green_hsv: Array,
+    breadth: float = 1.0,
+    leaning: float = 1.0,
 ) -> Array:
-    """The leaves of one species at one growth stage. Older stages have more leaves."""
+    """The leaves of one species at one growth stage. Older stages have more leaves.
+
+    `breadth` and `leaning` are factors on the leaves' usual width, and on how far they lie to one side.
+    """
     (shortest, longest), (fewest, most), slenderness, outlines, turn = _SPECIES[species]
     plants = len(centres_mm)
     vigour = rng.lognormal(0, rng.uniform(0.1, 0.28), plants)
@@ -47,14 +56,14 @@ def seedlings(
     size_mm = length_mm * vigour[owner]
     seen_mm = size_mm * rng.uniform(0.35 if is_grass else 0.6, 1.1, count)
     # Wind and an off-centre view lean all plants one way.
-    lean = heading(angle) + rng.normal(0, 0.25 if is_grass else 0.1, 2)
+    lean = heading(angle) + leaning * rng.normal(0, 0.25 if is_grass else 0.1, 2)
     stalk = 0.0 if is_grass else rng.uniform(0, 0.3)
     return make_leaves(
         count,
         base_mm=centres_mm[owner] + lean * stalk * size_mm[:, None],
         angle=np.arctan2(lean[:, 1], lean[:, 0]),
         length_mm=seen_mm * np.hypot(*lean.T),
-        width_mm=size_mm * rng.uniform(*slenderness) * rng.uniform(0.55, 1, count),
+        width_mm=breadth * size_mm * rng.uniform(*slenderness) * rng.uniform(0.55, 1, count),
         bend=rng.normal(0, 0.3 if is_grass else 0.08, count),
         height=rank + rng.random(count),
         hsv=vary_colour(rng, vary_colour(rng, green_hsv, plants)[owner], count, 3),

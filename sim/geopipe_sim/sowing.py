@@ -32,6 +32,15 @@ class Drill:
         offsets = along_mm[:, None] * forward + across_mm[:, None] * sideways
         return np.asarray(offsets + np.array(size_mm) / 2)
 
+    def across(self, points_mm: Array, size_mm: tuple[float, float]) -> Array:
+        """The inverse of `to_ground`, across the rows."""
+        axes = heading(np.array([self.angle, self.angle + np.pi / 2]))
+        along_mm, across_mm = axes @ (points_mm - np.array(size_mm) / 2).T
+        if not self.curvature_per_mm:
+            return np.asarray(across_mm)
+        radius_mm = 1 / self.curvature_per_mm
+        return np.asarray(radius_mm - np.hypot(along_mm, radius_mm - across_mm))
+
 
 def sow(rng: np.random.Generator, drill: Drill, size_mm: tuple[float, float]) -> Array:
     """(x, y) of the plants in, and just around, a rectangle of ground."""

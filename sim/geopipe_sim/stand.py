@@ -6,7 +6,7 @@ import numpy as np
 
 from geopipe.core.classes import Sward
 from geopipe.core.types import Array
-from geopipe_sim import ground
+from geopipe_sim import ground, hardships
 from geopipe_sim.camera import photograph, shake, smear_colour
 from geopipe_sim.cutouts import Materials
 from geopipe_sim.leaves import Outline, heading, make_leaves, vary_colour
@@ -28,6 +28,11 @@ class StandSpec:
     plants_m2: float | None = None
     weeds_m2: float | None = None
     curved: bool | None = None
+    is_harsh: bool = False
+    """With the hardships that a model must be trained on."""
+    breadth: float = 1.0
+    leaning: float = 1.0
+    """These two are factors on the usual shape of a seedling."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,16 @@ class Planting:
     is_crop: Array
     width_mm: Array
     leaves: Array
+    is_harsh: bool
+
+    def from_row_mm(self, points_mm: Array) -> Array:
+        spacing_mm = self.drill.row_spacing_mm
+        sown_mm = self.drill.across(self.centres_mm[self.is_crop], self.size_mm)
+        first_mm = (
+            np.angle(np.exp(2j * np.pi * sown_mm / spacing_mm).sum()) * spacing_mm / 2 / np.pi
+        )
+        across_mm = self.drill.across(points_mm, self.size_mm) - first_mm
+        return np.asarray(np.abs((across_mm + spacing_mm / 2) % spacing_mm - spacing_mm / 2))
 
 
 def _drill(
@@ -97,6 +112,8 @@ def plant_stand(
     green_hsv = np.array(
         [rng.triangular(73, 90, 155), rng.uniform(0.3, 0.65), rng.uniform(0.35, 0.68)]
     )
+    if spec.is_harsh and rng.random() < 0.4:  # yellow, dull, dark or pale seedlings
+        green_hsv = rng.uniform((68, 0.28, 0.25), (rng.choice([100, 150]), 0.8, 0.8))
     broadleaves = np.flatnonzero(np.array(materials.labels) == Sward.WEED)
     leaves = []
     for species, leaf_mm, points_mm in stands:
@@ -104,7 +121,9 @@ def plant_stand(
         if len(broadleaves) and species not in ("maize", "cereal") and rng.random() < 0.25:
             leaves.append(_cutouts(rng, points_mm, 2.2 * leaf_mm, hsv, broadleaves))
         else:
-            leaves.append(seedlings(rng, species, points_mm, leaf_mm, hsv))
+            leaves.append(
+                seedlings(rng, species, points_mm, leaf_mm, hsv, spec.breadth, spec.leaning)
+            )
     counts = [len(points_mm) for _, _, points_mm in stands]
     return Planting(
         drill=drill,
@@ -113,6 +132,7 @@ def plant_stand(
         is_crop=np.repeat([True, False, False], counts),
         width_mm=np.repeat([2 * leaf_mm for _, leaf_mm, _ in stands], counts),
         leaves=np.concatenate(leaves),
+        is_harsh=spec.is_harsh,
     )
 
 
@@ -147,6 +167,7 @@ def _stubble(rng: np.random.Generator, size_mm: tuple[float, float]) -> Array:
 def _seedbed(
     rng: np.random.Generator,
     planting: Planting,
+    corner_mm: tuple[float, float],
     shape: tuple[int, int],
     pixel_mm: float,
     light: Light,
@@ -164,7 +185,14 @@ def _seedbed(
         _straw(rng, size_mm, log_uniform(rng, *((0.4, 1.6) if heavy else (0.01, 0.3))))
         for _ in range(2)
     ]
-    rgb, _ = render(rng, soil_rgb, np.concatenate([stones, *residue]), (), light, pixel_mm)
+    pieces = np.concatenate([stones, *residue])
+    if planting.is_harsh:
+        soil_rgb = hardships.other_soil(rng, soil_rgb, pixel_mm, materials.thatches)
+        pieces = np.concatenate([hardships.weathered(rng, each) for each in (stones, *residue)])
+        middles_mm = pieces["base_mm"] + heading(pieces["angle"]) * pieces["length_mm"][:, None] / 2
+        pieces = hardships.cleared(rng, pieces, planting.from_row_mm(middles_mm + corner_mm))
+        pieces = pieces[rng.random(len(pieces)) < rng.choice([0.1, 1, 1, 1])]
+    rgb, _ = render(rng, soil_rgb, pieces, (), light, pixel_mm)
     rgb += rng.uniform(0, 0.6) * (rgb.mean(axis=2, keepdims=True) - rgb)
     # Wet patches, and the furrows and wheel tracks that run with the rows.
     rows, columns = np.indices(shape, dtype=np.float32, sparse=True)
@@ -190,7 +218,7 @@ def photograph_stand(
     size_mm = (shape[1] * gsd_mm, shape[0] * gsd_mm)
     ground_rng, plant_rng, camera_rng = rng.spawn(3)
     light = replace(Light.random(rng), layers=4, under_leaves=False)
-    seedbed_rgb = _seedbed(ground_rng, planting, drawn_shape, pixel_mm, light, materials)
+    seedbed_rgb = _seedbed(ground_rng, planting, corner_mm, drawn_shape, pixel_mm, light, materials)
     leaves = planting.leaves.copy()
     leaves["base_mm"] -= np.add(corner_mm, pixel_mm / 2)  # pixels are drawn about their centres
     near = ((leaves["base_mm"] > -250) & (leaves["base_mm"] < np.add(size_mm, 250))).all(axis=1)
@@ -206,7 +234,12 @@ def photograph_stand(
     standing = np.concatenate(
         [leaves[near], _stubble(ground_rng, size_mm), make_leaves(1, length_mm=1, width_mm=1)]
     )
+    if planting.is_harsh:
+        clutter = (hardships.dead_tufts, hardships.markers, hardships.straw_on_top)
+        standing = np.concatenate([standing, *(each(ground_rng, size_mm) for each in clutter)])
     scene_rgb, _ = render(plant_rng, seedbed_rgb, standing, materials.cutouts, tall, pixel_mm)
+    if planting.is_harsh:
+        scene_rgb = hardships.uneven_focus(camera_rng, scene_rgb)
     if camera_rng.random() < 0.65:
         scene_rgb = shake(camera_rng, scene_rgb, camera_rng.uniform(3, 11))
     if camera_rng.random() < 0.07:  # a purple cast, as from a camera with no white balance

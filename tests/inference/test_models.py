@@ -55,14 +55,12 @@ def test_reduced_precision_and_the_gpu_path_agree_with_float32(name, pictures):
         batched = np.stack(
             list(threads.map(BatchingEngine(model, False, "CPUExecutionProvider"), pictures))
         )
-    # A stand model's other planes are read only at the heat map's peaks.
-    used = np.s_[:, 0] if name == "stand" else np.s_[:]
     for other in (fast, batched):
-        assert np.abs(other - exact)[used].mean() < 0.06 * exact[used].std()
+        assert np.abs(other - exact).mean() < 0.06 * exact.std()
 
 
 @pytest.mark.parametrize(
-    ("name", "coarsest_mm"), [("clover", 6), ("biomass", 3), ("stand", 6), ("docks", 10)]
+    ("name", "coarsest_mm"), [("clover", 6), ("biomass", 3), ("stand", 10), ("docks", 10)]
 )
 def test_imagery_that_is_too_coarse_is_refused(tmp_path, out, name, coarsest_mm):
     message = refusal(

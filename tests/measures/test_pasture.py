@@ -244,3 +244,24 @@ def test_from_the_air_grass_gets_its_nitrogen_and_rich_clover_none(tmp_path, fro
         geopipe.map(ortho, tmp_path / str(index), measure="clover")
         rates += geopipe.prescribe(tmp_path / str(index), **SUMMER)["n_kg_ha"].tolist()
     assert rates == [27, 0]
+
+
+def test_a_scale_ten_times_too_small_gets_no_share(tmp_path, out):
+    photo = write_photo(tmp_path / "a.jpg", sward(3, 0.3).rgb)
+    found = geopipe.map(photo, out, measure="clover", gsd_mm=0.1)
+    assert (
+        found["withheld"].tolist() == [withholding.WRONG_SCALE]
+        and found["clover_fraction"].isna().all()
+    )
+
+
+def test_a_review_of_docks_corrects_their_count(tmp_path, out, with_docks):
+    mosaic = write_ortho(tmp_path / "a.tif", np.tile(with_docks, (3, 2, 1)), 0.005)
+    found = geopipe.map(mosaic, out, measure="docks")["docks"].sum()
+    while len(asked := geopipe.review(out)):
+        areas_m2 = (asked["w"] * asked["h"]).fillna(0)
+        asked["answer"] = areas_m2.round().astype(int).where(asked["kind"] == "count", "")
+        asked.to_csv(out / "review" / "questions.csv", index=False)
+    checked, cells = summary_of(out)["review"]["docks"], geopipe.read_survey(out).cells
+    assert 2 * found < checked["low"] < cells["observed_m2"].sum() < checked["high"]
+    assert cells["docks"].sum() == pytest.approx(checked["total"])

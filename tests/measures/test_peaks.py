@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from geopipe.measures.stand.crowding import PLANTS_PER_DENSITY, with_hidden_plants
 from geopipe.measures.stand.peaks import find_peaks
+from geopipe_models.scores import match
 
 
 def heat_of(centres, heights):
@@ -22,7 +24,7 @@ def peaks_of(heat, radius_px):
 
 @given(st.floats(3, 56), st.floats(3, 76))
 def test_a_peak_is_placed_within_its_pixel(row, column):
-    peaks, shifts = peaks_of(heat_of([(row, column)], [0.9]), 2)
+    peaks, shifts, _ = peaks_of(heat_of([(row, column)], [0.9]), 2)
     assert (peaks + shifts).tolist() == [pytest.approx([row, column], abs=0.06)]
 
 
@@ -42,3 +44,21 @@ def test_peaks_are_the_maxima_of_a_dilation(seed):
 
 def test_a_cold_map_has_no_peaks():
     assert len(peaks_of(np.zeros((8, 8), np.float32), 3)[0]) == 0
+
+
+@given(st.integers(1, 4), st.floats(0, 3.14))
+def test_plants_under_one_peak_are_spread_along_their_line(count, angle):
+    centres = 30 + 2.0 * (np.arange(count) - (count - 1) / 2)[:, None] * (
+        np.sin(angle),
+        np.cos(angle),
+    )
+    bumps = [heat_of([centre], [1]) for centre in centres]
+    density = sum(bump / bump.sum() for bump in bumps) / PLANTS_PER_DENSITY
+    peaks = peaks_of(heat_of([(30, 30)], [0.9]), 2)
+    found = with_hidden_plants(density, peaks, np.array([9]), np.array([True]), 1.5)
+    assert len(found.places) == len(match(found.places + found.shifts, centres, 0.3)) == count
+
+
+def test_a_peak_in_the_padding_beyond_a_photo_is_not_its_own():
+    peaks = peaks_of(heat_of([(5, 5), (5, 79), (59, 5)], [0.9] * 3), 2)
+    assert peaks.in_core((slice(0, 117), slice(0, 158)), stride=2).tolist() == [True, False, False]

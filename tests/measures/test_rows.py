@@ -45,8 +45,7 @@ def test_straight_and_curved_rows_are_found_and_their_plants_kept(
     )
     assert found.status == FOUND
     assert found.rows.spacing_m == pytest.approx(spacing_mm / 1000, rel=0.03)
-    is_hardest = spacing_mm < 250 and curvature > 1 / 20_000
-    assert found.is_crop.mean() > (0.95 if is_hardest else 0.99)
+    assert found.is_crop.mean() > 0.99
 
 
 def test_plants_between_rows_are_weeds_but_a_guess_row_is_not():
@@ -82,6 +81,6 @@ def test_a_gap_and_a_missed_row_are_measured():
 def test_density_does_not_depend_on_how_many_rows_the_frame_holds(first_row_m):
     points_m = np.mgrid[0.075:4:0.15, first_row_m:1.9:0.76].reshape(2, -1).T
     sums = count_photo(
-        points_m, np.ones(len(points_m)), np.ones((475, 1000), bool), 0.004, CROP
+        points_m, np.ones(len(points_m)), (4, 1.9), shapely.box(0, 0, 4, 1.9), CROP
     ).sums
     assert sums["counted_plants"] / sums["counted_m2"] == pytest.approx(1 / 0.15 / 0.76, rel=0.03)

@@ -6,7 +6,19 @@ import shapely
 from PIL import Image
 
 import geopipe
-from builders import DATA, UTM, box, real_data, summary_of, write_areas, write_photo
+from builders import (
+    DATA,
+    UTM,
+    WEST,
+    box,
+    real_data,
+    summary_of,
+    write_areas,
+    write_ortho,
+    write_photo,
+)
+from geopipe.imagery.photo import rescale
+from geopipe.measures import withholding
 from geopipe_models.scores import match
 
 
@@ -71,7 +83,7 @@ def test_a_boundary_and_a_plot_count_only_their_own_plants(tmp_path, out, stand_
 def test_bare_soil_and_stubble_give_no_plants(tmp_path, out):
     geopipe.simulate("stand", tmp_path / "bare", count=8, size_px=256, plants_m2=0, weeds_m2=0)
     photos = geopipe.map(tmp_path / "bare" / "images", out, measure="stand", gsd_mm=4)
-    assert (photos["plants"] == 0).mean() > 0.5
+    assert (photos["plants"] > 0).sum() <= 1
 
 
 def test_the_row_spacing_corrects_a_wrong_height(tmp_path, stand_field):
@@ -87,7 +99,8 @@ def test_the_row_spacing_corrects_a_wrong_height(tmp_path, stand_field):
             ("corrected", {"gsd_mm": 4.7, "row_spacing": 0.38}),
         )
     )
-    assert wrong < 0.8 * true and corrected == pytest.approx(wrong * (4.7 / 4) ** 2, rel=0.02)
+    assert wrong < 0.8 * true and corrected == pytest.approx(true, rel=0.06)
+    assert corrected == pytest.approx(wrong * (4.7 / 4) ** 2, rel=0.02)
     points = pd.read_csv(tmp_path / "wrong" / "plants.csv")
     assert (
         list(points.columns[:4]) == ["image", "x", "y", "label"] and 880 < points["x"].max() <= 900
@@ -144,3 +157,36 @@ def test_a_plot_outside_the_boundary_is_counted_too(tmp_path, stand_field):
         )
         counts.append(geopipe.read_survey(tmp_path / name).plots["plants"][0])
     assert counts[1] == pytest.approx(counts[0], rel=0.05) and counts[0] > 40
+
+
+def test_pasture_gets_no_count(tmp_path, out, swards, stand_field):
+    sown = np.asarray(Image.open(stand_field / "field.tif"))[:500, :500]
+    pasture = np.tile(rescale(swards[1].rgb, (176, 80)), (7, 3, 1))[:500, :500]
+    mosaic = write_ortho(tmp_path / "a.tif", np.hstack([sown, pasture]), 0.004)
+    crop, grass = geopipe.map(mosaic, out, measure="stand", crop="soybean", cell=2).itertuples()
+    assert (
+        crop.plants_m2 == pytest.approx(25, rel=0.2)
+        and np.isnan([grass.plants, grass.plants_m2]).all()
+    )
+    assert grass.withheld == withholding.CANOPY and layer(out, "replant").empty
+    assert (layer(out, "plants").geometry.x < WEST + 2.1).all()
+
+
+@real_data
+def test_real_pasture_gets_no_count(out):
+    tiles = sorted((DATA / "air" / "docks" / "test" / "images").iterdir())[::5]
+    assert geopipe.map(tiles, out, measure="stand", gsd_mm=3.5)["plants_m2"].isna().all()
+
+
+@real_data
+def test_grey_straw_on_red_soil_is_no_plant(out):
+    photo = DATA.parent / "cases" / "straw-on-red-soil" / "bare.jpg"
+    assert geopipe.map(photo, out, measure="stand", crop="maize", gsd_mm=2.4)["plants"][0] == 0
+
+
+def test_fine_imagery_tells_touching_canola_apart(tmp_path):
+    geopipe.simulate(
+        "stand", tmp_path, crop="canola", plants_m2=90, gsd_mm=2, size_px=448, count=10
+    )
+    scores = geopipe.evaluate("stand", data=tmp_path, gsd_mm=2, crop="canola", degrade_mm=4)
+    assert abs(scores["count_bias"]) < 0.08 and scores["f1"] > scores["by_gsd_mm"]["4"]["f1"] + 0.05

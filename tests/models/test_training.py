@@ -100,7 +100,7 @@ def test_fine_tuning_a_stand_model_follows_the_users_points(tmp_path, out):
         seed=2,
     )
     points = pd.read_csv(tmp_path / "data" / "points.csv")
-    assert geopipe.evaluate("stand", data=tmp_path / "data", gsd_mm=4)["f1"] > 0.7
+    assert geopipe.evaluate("stand", data=tmp_path / "data", gsd_mm=4)["f1"] > 0.8
     (tmp_path / "held").mkdir()
     held = sorted((tmp_path / "data" / "images").iterdir())[3:]
     for path in held:
@@ -279,3 +279,15 @@ def test_a_second_reader_learns_from_a_stages_pictures_and_is_exported(tmp_path,
         np.zeros((64, 64, 3), np.uint8)
     )
     assert shares.shape == (4, 4, 4) and shares.sum(axis=0) == pytest.approx(1, abs=1e-4)
+
+
+def test_a_reviews_answers_fine_tune_the_model(tmp_path, out, stand_field):
+    geopipe.map(stand_field / "field.tif", out, measure="stand")
+    asked = geopipe.review(out)
+    assert "no answers about stand" in refusal(geopipe.train, "stand", tmp_path / "m", data=out)
+    asked.assign(answer="crop").to_csv(out / "review" / "questions.csv", index=False)
+    geopipe.review(out)
+    assert "model-labelled" in refusal(geopipe.train, "stand", tmp_path / "m", data=out, folds=2)
+    geopipe.train("stand", tmp_path / "m", data=out / "review", steps=5)
+    tuned, shipped = load_model(tmp_path / "m"), load_model("stand")
+    assert tuned.sha256 != shipped.sha256 and len(tuned.card.seen) > len(shipped.card.seen)

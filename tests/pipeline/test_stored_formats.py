@@ -1,5 +1,6 @@
 """What each released format version wrote must go on opening, with the same numbers."""
 
+import json
 import shutil
 
 import geopandas as gpd
@@ -12,6 +13,8 @@ from geopipe.core.classes import Sward
 from geopipe.inference.card import Card
 from geopipe.inference.engine import Device, load_engine
 from geopipe.inference.loading import load_model
+from geopipe.survey.evidence.answers import ANSWERS, Answers
+from geopipe.survey.evidence.home import stage_answers
 
 every_version = pytest.mark.parametrize(
     "stored", sorted((TESTS / "stored").iterdir()), ids=lambda path: path.name
@@ -74,3 +77,11 @@ def test_a_prescription_opens_whole_and_is_exported_and_reported_again(stored, o
     assert (out / "rx" / "deere").exists() and len(
         geopipe.read_survey(out).evidence.exclusions
     ) == 2
+
+
+def test_a_reviews_answers_open_whole(tmp_path):
+    path = TESTS / "pipeline" / "answers-v1.json"
+    answers = Answers.read(path)
+    assert [each.answer for each in answers.given()] == ["crop", 17, "weed"]
+    stage_answers(tmp_path, answers)
+    assert json.loads((tmp_path / ANSWERS).read_bytes()) == json.loads(path.read_bytes())

@@ -11,6 +11,7 @@ from geopipe.measures.registry import derived_layer, estimate_columns, quantity
 from geopipe.prescription.prescription import doses, rate_labels
 
 _CLASSES = 6
+_SYMBOLS = {"Point": "marker", "LineString": "line", "MultiPolygon": "fill"}
 _OUTLINE = "#404040"
 
 
@@ -137,9 +138,7 @@ def layer_style(name: str, frame: pd.DataFrame, hidden: Sequence[str] = ()) -> s
     else:
         symbols = SubElement(SubElement(root, "renderer-v2", type="singleSymbol"), "symbols")
         if derived:
-            _symbol(
-                symbols, "0", "marker" if derived.geometry == "Point" else "line", derived.colour
-            )
+            _symbol(symbols, "0", _SYMBOLS[derived.geometry], derived.colour)
         elif name == "exclusions":
             _symbol(symbols, "0", "fill", "#d55e00")
         else:

@@ -20,6 +20,7 @@ from geopipe.core.tables import write_csv
 from geopipe.export.gis.geopackage import write_layer
 from geopipe.export.gis.rasters import write_cell_rasters
 from geopipe.export.gis.styles import layer_style
+from geopipe.measures.declarations import PLANTS
 from geopipe.measures.registry import kinds_in
 from geopipe.prescription.edits import WRITTEN_RATE
 from geopipe.survey.cells import with_keys
@@ -33,7 +34,7 @@ PRESCRIPTION_FILES = (PRESCRIPTION, "prescription.qml", "rx/*", "report.pdf")
 _LOOKS = f"{STATE}/looks.npz"
 SURVEY_FILES = (
     *PRESCRIPTION_FILES, SURVEY, "photos.csv", "plots.csv", "plants.csv", "rasters/*", "masks/*.tif",
-    "overlays/*", "map.html", "calibration.png", f"{STATE}/*.npz", f"{STATE}/preview.tif",
+    "overlays/*", "map.html", "calibration.png", f"{STATE}/*.npz", f"{STATE}/preview.tif", f"{STATE}/plants.*", f"{STATE}/given/*",
 )  # fmt: skip
 """All that a new mapping run outdates."""
 
@@ -59,7 +60,7 @@ def write_survey(folder: Path, survey: Survey) -> None:
                 pd.DataFrame(survey.photos[~is_placed].drop(columns="geometry")),
             )
     for kind in kinds_in(survey.main_layer.columns):
-        for name, frame in kind.summary_layers(survey.summary).items():
+        for name, frame in kind.derived_layers(survey.cells, survey.summary).items():
             write_layer(folder / SURVEY, name, frame)
     if survey.looks is not None:
         (folder / STATE).mkdir(exist_ok=True)
@@ -117,6 +118,14 @@ def read_survey(folder: Path) -> Survey:
     if "cells" in frames and "cell_x" not in frames["cells"]:  # as 0.2.0 wrote it
         frames["cells"] = with_keys(frames["cells"], summary.settings.cell_m)
     return Survey(summary, **frames, evidence=Evidence(folder))
+
+
+def read_plants(path: Path) -> gpd.GeoDataFrame | None:
+    """The `plants` layer of a survey's GeoPackage as it is now, if it can be read."""
+    try:
+        return _read_layers(path, (PLANTS,), "map")[PLANTS]
+    except UnreadableFileError:
+        return None
 
 
 def write_zones(folder: Path, zones: gpd.GeoDataFrame) -> None:

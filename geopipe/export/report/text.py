@@ -16,6 +16,7 @@ from geopipe.prescription.products import amount_unit
 from geopipe.prescription.reasons import NO_ESTIMATE
 from geopipe.survey.estimates.withheld import withheld_lines
 from geopipe.survey.fit import Fit
+from geopipe.survey.review.rounds import review_lines
 from geopipe.survey.summary import GroundTotals
 from geopipe.survey.survey import Survey
 
@@ -233,9 +234,12 @@ def confidence(survey: Survey, prescription: Prescription | None, units: Units) 
             line = f"{quantity(column).label}: where the map reads {value}, the true value is between {low} and {high} nine times in ten ({units.of(column)[1]})."
         if fit := summary.calibration.get(column):
             line += _checked(column, fit, units)
-        elif is_provisional(column, summary):
+        elif is_provisional(column, summary) and not any(
+            column in each.columns and each.is_counted for each in summary.review.values()
+        ):
             line += " It has not been checked against samples from this site, so the whole map may read high or low."
         lines.append(line)
+    lines += review_lines(summary)
     for rule in prescription.record.rules.values() if prescription else ():
         lines.append(f"Rule {rule.name}. {rule.basis} {rule.source}")
     if prescription:

@@ -1,5 +1,6 @@
 """Ground cover of clover, grass, weeds and soil, and clover's share of green dry matter."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import cv2
@@ -9,11 +10,19 @@ import pandas as pd
 from geopipe.core.classes import CROP, OTHER, Sward
 from geopipe.core.quantities import Quantity, share
 from geopipe.core.records import Record
-from geopipe.core.shares import RIGHT_ANGLE, Z_90, from_angle, share_at, to_angle
+from geopipe.core.shares import (
+    RIGHT_ANGLE,
+    Z_90,
+    from_angle,
+    from_log_odds,
+    log_odds,
+    share_at,
+    to_angle,
+)
 from geopipe.core.tables import Aliases, Table
 from geopipe.imagery.pixels import Pixels
 from geopipe.inference.blocks import Tiling
-from geopipe.inference.card import SecondReader
+from geopipe.inference.card import ErrorModel, SecondReader
 from geopipe.inference.engine import Device
 from geopipe.inference.loading import shipped_card, shipped_model
 from geopipe.inference.model import Model
@@ -42,6 +51,10 @@ _LEAST_LEAFY_SHARE = 0.002
 _MOST_OTHER_SHARE = 0.65
 _STRANGE_PER_GREEN = 1.8
 _LEAST_STRANGE_SHARE = 0.03
+# Hardly any field camera has pixels this fine, so a scale that claims them gets less benefit of the doubt.
+_SUSPECT_GSD_M = 0.00015
+_WRONG_PER_GREEN_IF_SUSPECT = 0.3
+_LEAST_FRAME_IF_SUSPECT_M2 = 0.01
 _GREY_SATURATION = 64  # of 255
 
 
@@ -54,6 +67,7 @@ class Clover(ModelMeasure):
     """Whether ground that does not look like pasture is left null."""
     checker: "Clover | None" = None
     """A network of the same classes and stride, which has an equal say on what looks like the wrong scene."""
+    is_scale_suspect: bool = False
 
     name = "clover"
     rank = 10
@@ -77,6 +91,7 @@ class Clover(ModelMeasure):
     }
     leads = ("clover_fraction",)
     on_bare_soil = {"soil_cover": 1}
+    covers = dict(zip((*_GREEN, "soil"), _COVERS, strict=True))
 
     @classmethod
     def create(cls, setup: Setup, model: Model | None) -> "Clover":
@@ -104,11 +119,23 @@ class Clover(ModelMeasure):
     @property
     def identity(self) -> object:
         checker = self.checker and self.checker.identity
-        return super().identity, self.sums, self.model.card.second_reader, checker
+        return (
+            super().identity,
+            self.sums,
+            self.model.card.second_reader,
+            checker,
+            self.is_scale_suspect,
+        )
 
     def _with_reader(self, reader: SecondReader | None) -> "Clover":
         card = self.model.card.model_copy(update={"second_reader": reader})
-        return Clover(replace(self.model, card=card), self.device, self.withholds, self.checker)
+        return Clover(
+            replace(self.model, card=card),
+            self.device,
+            self.withholds,
+            self.checker,
+            self.is_scale_suspect,
+        )
 
     def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> "Clover":
         card = self.model.card
@@ -161,11 +188,14 @@ class Clover(ModelMeasure):
         is_strange = crop_m2 + wrong_m2 > np.maximum(
             _STRANGE_PER_GREEN * green_m2, _LEAST_STRANGE_SHARE * seen_m2
         )
+        is_unlikely = (wrong_m2 > _WRONG_PER_GREEN_IF_SUSPECT * green_m2) | seen_m2.between(
+            0, _LEAST_FRAME_IF_SUSPECT_M2, "neither"
+        )
         return withholding.first_of(
             {
                 withholding.NOT_GROUND: other_m2 > _MOST_OTHER_SHARE * seen_m2,
                 withholding.CROP: is_strange & (crop_m2 > wrong_m2),
-                withholding.WRONG_SCALE: is_strange,
+                withholding.WRONG_SCALE: is_strange | (is_unlikely & self.is_scale_suspect),
                 withholding.BARE: sums["leafy"] < _LEAST_LEAFY_SHARE * seen_m2,
             }
         )
@@ -212,6 +242,30 @@ class Clover(ModelMeasure):
         if set(_COVERS) <= set(frame.columns):
             frame[_COVERS] = frame[_COVERS].div(frame[_COVERS].sum(axis=1), axis=0)
 
+    def follow_covers(self, frame: pd.DataFrame, before: pd.DataFrame) -> None:
+        was, now = (
+            log_odds(ratio(each["clover_cover"], 1 - each["soil_cover"]))
+            for each in (before, frame)
+        )
+        moved = self.model.card.mass_curve.slope * (now - was)
+        frame["clover_fraction"] = from_log_odds(log_odds(before["clover_fraction"]) + moved)
+
+    def errors_after_review(
+        self, frame: pd.DataFrame, errors: Mapping[str, ErrorModel]
+    ) -> dict[str, ErrorModel]:
+        """Spots check cover alone, so the share of dry matter stays as unsure as on close photos."""
+        own, close = errors.get("clover_fraction"), shipped_card(CLOSE).errors["clover_fraction"]
+        if own is None or not own.is_share:
+            return {}
+        usual = frame["clover_fraction"].mean()
+        by_points = errors["clover_cover"].floor / max(1 - frame["soil_cover"].mean(), 0.05)
+        left = np.hypot(close.site_share * close.total_sd(usual), by_points)
+        return {
+            "clover_fraction": own.with_site_part(
+                min(float(left / (own.site_share * own.total_sd(usual))), 1)
+            )
+        }
+
     @classmethod
     def sample_columns(cls) -> Aliases:
         return SHARE_COLUMNS
@@ -244,4 +298,5 @@ class ShippedClover(Clover):
             return self.air.suited_to(gsd_m, area_m2, is_photo)
         if not is_photo:
             return Clover(self.model, self.device)
-        return self.close if area_m2 <= _LARGEST_CLOSE_PHOTO_M2 else self.close.first_reader()
+        close = replace(self.close, is_scale_suspect=gsd_m < _SUSPECT_GSD_M)
+        return close if area_m2 <= _LARGEST_CLOSE_PHOTO_M2 else close.first_reader()

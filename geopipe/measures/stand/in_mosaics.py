@@ -1,6 +1,6 @@
 """A mosaic's plants, block by block, so that millions never sit in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import product
 
@@ -17,7 +17,11 @@ from geopipe.measures.stand.tiles import HALO_M, analyse_tile, labels_of
 
 
 def count_blocks(
-    run: StoredBlocks, chosen: Iterable[Block], ground: shapely.Geometry | None, crop: Crop
+    run: StoredBlocks,
+    chosen: Iterable[Block],
+    ground: shapely.Geometry | None,
+    crop: Crop,
+    counted_m2: Callable[[Array], Array],
 ) -> Iterator[BlockTally]:
     """Each block's rows are found with the help of its neighbours' plants."""
     blocks = {(block.row, block.column): block for block in run.plan}
@@ -31,7 +35,7 @@ def count_blocks(
         if sums is None:
             return points, shapely.Polygon()
         squares = Grid(grid.west_m, grid.north_m, grid.pixel_m * block.pool_px, *sums.shape[1:])
-        is_seen = sums[0] > 0.5 * squares.pixel_m**2
+        is_seen = counted_m2(sums) > 0.5 * squares.pixel_m**2
         seen = None if is_seen.all() else outline(is_seen, squares.transform)
         if ground is not None and not ground.covers(grid.box):
             seen = only_polygons((grid.box if seen is None else seen) & ground)

@@ -4,9 +4,7 @@ from collections import Counter
 
 import numpy as np
 import shapely
-from affine import Affine
 
-from geopipe.core.geometry import outline
 from geopipe.core.types import Array
 from geopipe.measures.findings import PhotoTally
 from geopipe.measures.stand.crops import Crop
@@ -15,25 +13,18 @@ from geopipe.measures.stand.tiles import HALO_M, POINT_SUMS, analyse_tile, label
 
 _TILE_M = 4.0
 _EDGE_M = 0.04  # a row nearer the edge than this has some of its plants outside the frame
-_MASK_STEP_PX = 8
-
-
-def _seen(valid: Array, pixel_m: float) -> shapely.Geometry:
-    frame = shapely.box(0, 0, valid.shape[1] * pixel_m, valid.shape[0] * pixel_m)
-    if valid.all():
-        return frame
-    coarse = valid[::_MASK_STEP_PX, ::_MASK_STEP_PX]
-    return outline(coarse, Affine.scale(_MASK_STEP_PX * pixel_m)) & frame
 
 
 def count_photo(
-    points_m: Array, crop_probability: Array, valid: Array, pixel_m: float, crop: Crop
+    points_m: Array,
+    crop_probability: Array,
+    size_m: tuple[float, float],
+    seen: shapely.Geometry,
+    crop: Crop,
 ) -> PhotoTally:
     """Where there are rows, the area counted is their length times their spacing."""
-    seen = _seen(valid, pixel_m)
     inner = seen.buffer(-_EDGE_M, join_style="mitre")
-    size_m = np.array(valid.shape[::-1]) * pixel_m
-    counts = np.maximum((size_m / _TILE_M).round(), 1).astype(int)
+    counts = np.maximum(np.divide(size_m, _TILE_M).round(), 1).astype(int)
     tile_m = size_m / counts
     homes = np.clip(points_m // tile_m, 0, counts - 1)
     is_crop = np.zeros(len(points_m), bool)

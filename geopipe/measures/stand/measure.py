@@ -1,7 +1,7 @@
 """Plant centres, and the densities that follow from them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,29 +11,33 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geopipe.core.quantities import Quantity, count
+from geopipe.core.quantities import Quantity, count, share
 from geopipe.core.records import Record
 from geopipe.core.tables import Table
 from geopipe.core.types import Array
-from geopipe.core.units import M2_PER_FT2
+from geopipe.core.units import HA_PER_ACRE, M2_PER_FT2, M2_PER_HA
 from geopipe.imagery.pixels import Pixels
 from geopipe.inference.blocks import Block
 from geopipe.inference.loading import shipped_model
 from geopipe.inference.model import Model
+from geopipe.measures import withholding
 from geopipe.measures.declarations import PLANTS, Layer, Points, Setup
 from geopipe.measures.findings import BlockTally, Core, PhotoTally, Reading, Rescaling, StoredBlocks
 from geopipe.measures.measure import Measure
 from geopipe.measures.network import ModelMeasure
-from geopipe.measures.planes import ratio, where_seen
+from geopipe.measures.planes import at_stride, ratio, where_seen
 from geopipe.measures.registry import register
 from geopipe.measures.stand.crops import Crop, load_crop
+from geopipe.measures.stand.crowding import reading_pixel_m, with_hidden_plants
 from geopipe.measures.stand.greenness import greenness
 from geopipe.measures.stand.in_mosaics import count_blocks
 from geopipe.measures.stand.in_photos import count_photo
-from geopipe.measures.stand.peaks import find_peaks, own_points
+from geopipe.measures.stand.peaks import Peaks, find_peaks
+from geopipe.measures.stand.replanting import replant_patches
 from geopipe.measures.stand.reseeding import reseeding_lines, scout_layer, thin_ground, thin_photos
 from geopipe.measures.stand.summary import StandSummary
 from geopipe.measures.stand.tiles import POINT_SUMS
+from geopipe.measures.traits import FAINTEST_PLANT, traits
 from geopipe.options.mapping import SampleSettings
 
 WIDTH_RANGE_PX = (2.0, 150.0)
@@ -42,11 +46,27 @@ WIDTH_RANGE_PX = (2.0, 150.0)
 _LEAST_STEPS = 5
 _RADIUS_PER_WIDTH = 0.3
 _POOLING_PX = (31, 31)  # of the output
-
+_REACH_PER_WIDTH = 0.6
+_LEAST_REACH_PX = 4
 
 _ROW_SCALE_RANGE = (0.6, 1.6)  # beyond this, the rows found are not the rows meant
 _ROW_SCALE_SD = 0.02
 _MOST_PLANTS_M2 = 5000
+
+
+def _widths_px(heat: Array, width: Array, stride: int, places: Array) -> Array:
+    """In the output's pixels. They are pooled nearby, so that neighbours agree."""
+    weighted, weight = (cv2.blur(each, _POOLING_PX)[*places.T] for each in (width * heat, heat))
+    narrowest_px, widest_px = WIDTH_RANGE_PX
+    return np.asarray(
+        narrowest_px * (widest_px / narrowest_px) ** (weighted / (weight + 1e-9)) / stride
+    )
+
+
+def _closed_ground(closed: Array) -> Array:
+    """One dense clump is not a canopy."""
+    is_any = closed.max() > 0.5
+    return np.asarray(cv2.blur(closed, _POOLING_PX) > 0.5 if is_any else closed > 0.5)
 
 
 @register
@@ -63,22 +83,33 @@ class Stand(ModelMeasure):
             "Crop density", "plants/m²", 0, decimals=1, scale_power=2, is_sampled=True
         ),
         "plants_ft2": Quantity("Crop density", "plants/ft²", 0, follows="plants_m2"),
+        "plants_ha": Quantity("Crop density", "plants/ha", 0, decimals=0, follows="plants_m2"),
+        "plants_acre": Quantity("Crop density", "plants/acre", 0, decimals=0, follows="plants_m2"),
         "weeds_m2": Quantity(
             "Weed density", "plants/m²", 0, ramp="brown", decimals=1, scale_power=2
         ),
         "target_share": Quantity("Stand", "share of target", 0, follows="plants_m2"),
         "row_spacing_m": Quantity("Row spacing", "m", 0, ramp="blue", scale_power=1),
         "spacing_cv": Quantity("Unevenness in the row", "SD over mean spacing", 0, ramp="brown"),
+        "gap_share": share("Gaps", "brown", of="row length"),
         "plants": count("Crop plants counted", "plants_m2"),
         "weeds": count("Weeds counted", "weeds_m2"),
     }
     leads = ("plants_m2",)
     on_bare_soil = {"plants_m2": 0}
-    points = Points("plants", ring_m=0.03, sums=POINT_SUMS, status_column="rows")
+    points = Points(
+        "plants",
+        ring_m=0.03,
+        sums=POINT_SUMS,
+        labels=("crop", "weed"),
+        noun="crop plant",
+        status_column="rows",
+    )
     layers = {
         PLANTS: Layer("Point", by_label={"crop": "#0072b2", "weed": "#e69f00"}),
         "rows": Layer("LineString", "#009e73"),
         "gaps": Layer("LineString", "#d55e00"),
+        "replant": Layer("MultiPolygon", "#d55e00"),
         "scout": Layer("Point", "#d55e00"),
     }
     mirrors_edges = False
@@ -95,7 +126,7 @@ class Stand(ModelMeasure):
     @property
     def sums(self) -> tuple[str, ...]:
         """`counted_m2` is the ground that density is over. In a photo, that is the rows' own."""
-        return ("observed_m2", "counted_m2")
+        return ("observed_m2", "counted_m2", "closed_m2")
 
     @property
     def tally_identity(self) -> object:
@@ -107,43 +138,74 @@ class Stand(ModelMeasure):
 
     @property
     def identity(self) -> object:
-        return super().identity, self.crop.least_distance_m, self.crop.least_confidence
+        rules = tuple(self.model.card.thresholds.items()), self.thresholds[0]
+        return (
+            super().identity,
+            rules,
+            self.model.card.gsd_m,
+            self.crop.least_distance_m,
+            self.crop.counted_like,
+        )
 
-    def _least_distances_px(self, heat: Array, width: Array, stride: int, places: Array) -> Array:
-        """Large plants must stand further apart. Widths are pooled nearby, so that neighbours agree."""
+    @property
+    def thresholds(self) -> tuple[float, float]:
+        least = self.crop.least_confidence or self.model.card.thresholds["plant"]
+        return least, self.crop.least_crop_probability
+
+    def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> "Stand":
+        if not self.crop.reads_finer:
+            return self
         card = self.model.card
-        weighted, weight = (cv2.blur(each, _POOLING_PX)[*places.T] for each in (width * heat, heat))
-        narrowest_px, widest_px = WIDTH_RANGE_PX
-        width_px = narrowest_px * (widest_px / narrowest_px) ** (weighted / (weight + 1e-9))
+        card = card.model_copy(update={"gsd_m": reading_pixel_m(card, gsd_m)})
+        return replace(self, model=replace(self.model, card=card))
+
+    def _peaks(self, heat: Array, widths_px: Callable[[Array], Array], stride: int) -> Peaks:
+        """Large plants must stand further apart."""
+        card = self.model.card
         per_width = card.thresholds.get("radius_per_width", _RADIUS_PER_WIDTH)
-        least_px = self.crop.least_distance_m / card.gsd_m
-        return np.asarray(np.maximum(per_width * width_px, least_px) / stride)
+        least_px = self.crop.least_distance_m / card.gsd_m / stride
+        return find_peaks(
+            heat,
+            lambda places: np.maximum(per_width * widths_px(places), least_px),
+            min(FAINTEST_PLANT, self.thresholds[0]),
+        )
 
     def observe(self, pixels: Pixels, core: Core) -> Reading:
         card = self.model.card
-        (heat, crop, width), stride = self.infer(pixels, core)
-        found = find_peaks(
-            heat,
-            partial(self._least_distances_px, heat, width, stride),
-            self.crop.least_confidence or card.thresholds["plant"],
+        output, stride = self.infer(pixels, core)
+        (heat, crop, width), named = output[:3], dict(zip(card.classes, output, strict=False))
+        widths_px = partial(_widths_px, heat, width, stride)
+        peaks = self._peaks(heat, widths_px, stride)
+        if (density := named.get(self.crop.counted_like or "")) is not None:
+            reach_px = np.maximum(_REACH_PER_WIDTH * widths_px(peaks.places), _LEAST_REACH_PX)
+            is_plant = peaks.heights >= self.thresholds[0]
+            least_for_two = card.thresholds.get(f"two_{self.crop.counted_like}", 1.5)
+            peaks = with_hidden_plants(density, peaks, reach_px, is_plant, least_for_two)
+        peaks = peaks.take(peaks.in_core(core, stride))
+        is_closed, at_px = _closed_ground(named.get("closed", 0 * heat)), peaks.places * stride
+        is_kept = pixels.valid[*at_px.T] & ~is_closed[*peaks.places.T]
+        if "greenness" in card.thresholds:  # such a model was never shown coloured straw
+            is_kept &= greenness(pixels.colour, at_px) >= card.thresholds["greenness"]
+        peaks = peaks.take(is_kept)
+        looks = traits(pixels.colour, output, peaks.places, stride)
+        points = np.column_stack(
+            [peaks.xy_px(core, stride), peaks.heights, crop[*peaks.places.T], looks]
         )
-        peaks, places_px = own_points(*found, core, stride)
-        points = np.column_stack([places_px, heat[*peaks.T], crop[*peaks.T]])
-        # Under a colour cast, straw and stones can have a seedling's shape but not its green.
-        is_green = greenness(pixels.colour, peaks * stride) >= card.thresholds.get("greenness", -1)
-        return Reading(
-            where_seen(pixels.valid[core], []) * 2,
-            points[is_green & pixels.valid[*(peaks * stride).T]].astype(np.float32),
-        )
+        seen, closed = where_seen(pixels.valid[core], [is_closed[at_stride(core, stride)]])
+        return Reading([seen, seen, closed], points.astype(np.float32))
 
-    def tally_photo(self, points: Array, pixels: Pixels) -> PhotoTally:
-        pixel_m = pixels.grid.pixel_m
-        return count_photo(points[:, :2] * pixel_m, points[:, 3], pixels.valid, pixel_m, self.crop)
+    def counted_m2(self, sums: Array) -> Array:
+        return np.asarray(sums[0] - sums[2])
+
+    def tally_photo(
+        self, plants: Array, size_m: tuple[float, float], seen: shapely.Geometry
+    ) -> PhotoTally:
+        return count_photo(plants[:, :2], plants[:, 3], size_m, seen, self.crop)
 
     def tally_blocks(
         self, stored: StoredBlocks, blocks: Iterable[Block], ground: shapely.Geometry | None
     ) -> Iterator[BlockTally]:
-        return count_blocks(stored, blocks, ground, self.crop)
+        return count_blocks(stored, blocks, ground, self.crop, self.counted_m2)
 
     def tally_facts(
         self, statuses: Mapping[str, int], lengths_m: Mapping[str, float]
@@ -161,27 +223,41 @@ class Stand(ModelMeasure):
             return Rescaling(factor, _ROW_SCALE_SD)
         return Rescaling(note="scale not corrected: no rows near the given spacing")
 
+    def withheld(self, sums: pd.DataFrame) -> "pd.Series[str]":
+        return withholding.first_of(
+            {withholding.CANOPY: sums["closed_m2"] > sums["observed_m2"] / 2}
+        )
+
     def estimate(self, sums: pd.DataFrame) -> pd.DataFrame:
+        open_share = (1 - ratio(sums["closed_m2"], sums["observed_m2"])).where(
+            self.withheld(sums).isna()
+        )
+        counted_m2 = sums["counted_m2"] * open_share
+        stocked_m2 = ratio(sums["stocked_m2"], sums["row_plants"]) * sums["counted_plants"]
+        has_rows = sums["row_plants"] > sums["plants"] / 2
         steps = sums["steps"].where(sums["steps"] >= _LEAST_STEPS)
         mean_step_m = sums["step_m"] / steps
         step_sd_m = ((sums["step_m2"] - steps * mean_step_m**2).clip(lower=0) / (steps - 1)) ** 0.5
         return pd.DataFrame(
             {
-                "plants_m2": ratio(sums["counted_plants"], sums["counted_m2"]),
-                "weeds_m2": ratio(sums["weeds"], sums["observed_m2"]),
+                "plants_m2": ratio(sums["counted_plants"], counted_m2),
+                "weeds_m2": ratio(sums["weeds"], sums["observed_m2"] * open_share),
                 "row_spacing_m": ratio(sums["row_spacing"], sums["row_plants"]),
                 "spacing_cv": step_sd_m / mean_step_m,
-                "plants": sums["plants"].where(sums["observed_m2"] > 0),
-                "weeds": sums["weeds"].where(sums["observed_m2"] > 0),
+                "gap_share": (1 - stocked_m2 / counted_m2).clip(0, 1).where(has_rows),
+                "plants": sums["plants"],
+                "weeds": sums["weeds"],
             }
-        )
+        ).where(open_share.notna(), axis=0)
 
     @classmethod
     def reconcile(cls, frame: pd.DataFrame, summary: Record) -> None:
         target_m2 = StandSummary.of(summary).crop.target_plants_m2
-        factors = {"plants_ft2": M2_PER_FT2} | (
-            {"target_share": 1 / target_m2} if target_m2 else {}
-        )
+        factors = {
+            "plants_ft2": M2_PER_FT2,
+            "plants_ha": M2_PER_HA,
+            "plants_acre": M2_PER_HA * HA_PER_ACRE,
+        } | ({"target_share": 1 / target_m2} if target_m2 else {})
         for column, factor in factors.items():
             frame[column] = frame["plants_m2"] * factor
             frame[f"{column}_sd"] = frame["plants_m2_sd"] * factor
@@ -210,8 +286,14 @@ class Stand(ModelMeasure):
         return rows | thin_photos(photos, StandSummary.of(summary))
 
     @classmethod
-    def summary_layers(cls, summary: Record) -> dict[str, gpd.GeoDataFrame]:
-        return scout_layer(StandSummary.of(summary))
+    def derived_layers(
+        cls, cells: gpd.GeoDataFrame | None, summary: Record
+    ) -> dict[str, gpd.GeoDataFrame]:
+        found = StandSummary.of(summary)
+        is_decided = cells is not None and found.crop.reseed_below_plants_m2
+        return scout_layer(found) | (
+            {"replant": replant_patches(cells, found)} if is_decided else {}
+        )
 
     @classmethod
     def findings(cls, summary: Record, area: Callable[[float], str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Plant centres in a heat map. Past one pass for each radius, only warm pixels are looked at."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -15,9 +16,34 @@ _SMOOTHING = 0.14
 _RIM_PX = int(_RADII_PX[-1])
 
 
-def _peaks_among(
-    heat: Array, places: Array, threshold: float, radius_px: float
-) -> tuple[Array, Array]:
+class Peaks(NamedTuple):
+    places: Array
+    """(row, column) on the heat map."""
+    shifts: Array
+    """From the middle of that pixel."""
+    heights: Array
+
+    def take(self, chosen: Array) -> "Peaks":
+        return Peaks(*(each[chosen] for each in self))
+
+    def in_core(self, core: Core, stride: int) -> Array:
+        """Whether each belongs to the core, so that a seam counts a plant once."""
+        first, end = np.array([(span.start, span.stop) for span in at_stride(core, stride)]).T
+        return np.asarray(((self.places >= first) & (self.places < end)).all(axis=1))
+
+    def xy_px(self, core: Core, stride: int) -> Array:
+        """In the core's pixels, and never beyond them."""
+        first, end = np.array([(span.start, span.stop) for span in core]).T
+        places = ((self.places + self.shifts + 0.5) * stride).clip(first + 0.01, end - 0.01)
+        return np.asarray(places - first)[:, ::-1]
+
+
+def joined(parts: list[Peaks]) -> Peaks:
+    none = Peaks(np.empty((0, 2), int), np.empty((0, 2)), np.empty(0))
+    return Peaks(*map(np.concatenate, zip(none, *parts, strict=True)))
+
+
+def _peaks_among(heat: Array, places: Array, threshold: float, radius_px: float) -> Peaks:
     smooth = cv2.GaussianBlur(heat, (0, 0), _SMOOTHING * radius_px)  # long leaves leave ripples
     smooth = np.pad(smooth, _RIM_PX, "edge")
     width, values = smooth.shape[1], smooth.ravel()
@@ -32,28 +58,16 @@ def _peaks_among(
         at = at[~np.isin(at - step, at, kind="table")]
     before, here, after = (values[at[:, None] + (sign * width, sign)] for sign in (-1, 0, 1))
     shifts = 0.49 * (after - before) / (2 * here - before - after + 1e-9)
-    return np.column_stack(np.divmod(at, width)) - _RIM_PX, shifts
+    return Peaks(np.column_stack(np.divmod(at, width)) - _RIM_PX, shifts, values[at])
 
 
-def find_peaks(
-    heat: Array, radius_px_at: Callable[[Array], Array], threshold: float
-) -> tuple[Array, Array]:
-    """(row, column) of each maximum within its own radius, and its offset within the pixel."""
+def find_peaks(heat: Array, radius_px_at: Callable[[Array], Array], threshold: float) -> Peaks:
+    """Each maximum within its own radius."""
     warm = np.column_stack(np.divmod(np.flatnonzero(heat >= 0.9 * threshold), heat.shape[1]))
     levels = np.searchsorted(_RADIUS_EDGES_PX, radius_px_at(warm), side="right")
-    found = [(np.empty((0, 2), int), np.empty((0, 2)))] + [
-        _peaks_among(heat, warm[levels == level], threshold, _RADII_PX[level])
-        for level in np.flatnonzero(np.bincount(levels))
-    ]
-    peaks, shifts = zip(*found, strict=True)
-    return np.concatenate(peaks), np.concatenate(shifts)
-
-
-def own_points(peaks: Array, shifts: Array, core: Core, stride: int) -> tuple[Array, Array]:
-    """The peaks within the core, so that a seam counts a plant once, and their x and y in its pixels."""
-    rows, columns = at_stride(core, stride)
-    is_own = ((peaks >= (rows.start, columns.start)) & (peaks < (rows.stop, columns.stop))).all(
-        axis=1
+    return joined(
+        [
+            _peaks_among(heat, warm[levels == level], threshold, _RADII_PX[level])
+            for level in np.flatnonzero(np.bincount(levels))
+        ]
     )
-    places = (peaks + shifts + 0.5)[is_own] * stride - (core[0].start, core[1].start)
-    return peaks[is_own], places[:, ::-1]

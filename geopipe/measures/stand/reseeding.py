@@ -9,6 +9,7 @@ import pandas as pd
 from geopipe.core.geodesy import WGS84
 from geopipe.core.shares import Z_90
 from geopipe.core.units import M2_PER_HA
+from geopipe.measures.stand.replanting import replant_patches
 from geopipe.measures.stand.summary import StandSummary, ThinPhotos
 
 _MOST_SCOUT_POINTS = 20
@@ -25,7 +26,12 @@ def thin_ground(cells: gpd.GeoDataFrame, summary: StandSummary) -> dict[str, flo
     least_m2 = summary.crop.reseed_below_plants_m2
     if not least_m2 or cells["plants_m2"].isna().all():
         return {}
-    return {"below_reseeding_ha": cells.area[cells["plants_m2"] < least_m2].sum() / M2_PER_HA}
+    patches = replant_patches(cells, summary)
+    return {
+        "below_reseeding_ha": cells.area[cells["plants_m2"] < least_m2].sum() / M2_PER_HA,
+        "replant_ha": patches["area_ha"].sum(),
+        "replant_gap_m": patches["gap_m"].sum(skipna=False),
+    }
 
 
 def thin_photos(photos: gpd.GeoDataFrame, summary: StandSummary) -> dict[str, ThinPhotos]:
@@ -52,10 +58,16 @@ def scout_layer(summary: StandSummary) -> dict[str, gpd.GeoDataFrame]:
 
 
 def reseeding_lines(summary: StandSummary, area: Callable[[float], str]) -> list[str]:
+    lines, totals = [], summary.totals
     if thin := summary.photos.below_reseeding:
         low, high = thin.interval_90
-        return [
+        lines.append(
             f"{thin.share:.0%} of the photos ({low:.0%} to {high:.0%}) are below the reseeding threshold."
-        ]
-    thin_ha = summary.totals.below_reseeding_ha
-    return [] if thin_ha is None else [f"{area(thin_ha)} is below the reseeding threshold."]
+        )
+    elif totals.below_reseeding_ha is not None:
+        lines.append(f"{area(totals.below_reseeding_ha)} is below the reseeding threshold.")
+    if totals.replant_ha:
+        lines.append(
+            f"{area(totals.replant_ha)} of thin stand lies in patches wide enough to drill again."
+        )
+    return lines

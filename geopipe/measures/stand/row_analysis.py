@@ -7,6 +7,7 @@ import shapely
 
 from geopipe.core.overlaps import is_box
 from geopipe.core.types import Array
+from geopipe.measures.findings import CONFIRMED
 from geopipe.measures.stand.crops import Crop
 from geopipe.measures.stand.row_finding import Rows, find_rows, planted_rows
 
@@ -60,7 +61,9 @@ def analyse_rows(points_m: Array, crop_probability: Array, crop: Crop) -> RowAna
     every = _all_rows(planted, exact.min(), exact.max())
     nearest = every[np.searchsorted((every[1:] + every[:-1]) / 2, exact)]
     is_off = np.abs(exact - nearest) > max(_OFF_ROW_SHARE, _LEAST_OFF_ROW_M / rows.spacing_m)
-    is_crop &= ~(is_off & _fits_locally(points_m, is_off & is_crop))
+    is_crop &= ~(is_off & _fits_locally(points_m, is_off & is_crop)) | (
+        crop_probability == CONFIRMED
+    )
     number = np.where(is_crop, nearest, np.nan)
     along_m = rows.along_across(points_m)[0]
     order = np.lexsort((along_m, number))

@@ -21,6 +21,7 @@ _BINS_PER_ROW = 20
 _SMOOTHING = np.array([0.2, 0.6, 1, 1, 1, 0.6, 0.2])
 _LEAST_ROW_SHARE = 0.25  # of a typical row's plants
 _SLANTS = np.array([0, 0.03, -0.03, 0.06, -0.06, 0.1, -0.1])
+_MOST_REFINEMENTS, _SETTLED = 20, 0.001
 _LEAST_PLANTS = 16
 _LEAST_COHERENCE = 0.4
 _LEAST_SIGNIFICANCE = 17.0  # plants x coherence²; scattered plants stay below it
@@ -36,7 +37,7 @@ class Rows:
 
     angle: float
     terms: Array
-    """Of the row number: constant, along, across, along², along x across."""
+    """Of the row number: constant, along, across, along², along x across, along² x across."""
 
     @property
     def spacing_m(self) -> float:
@@ -55,16 +56,23 @@ class Rows:
 
     def place(self, number: Array, along_m: Array) -> Array:
         """(x, y) at that distance along those rows."""
-        constant, along, across, bend, fan = self.terms
+        constant, along, across, bend, fan, tightening = self.terms
         across_m = (number - constant - along * along_m - bend * along_m**2) / (
-            across + fan * along_m
+            across + fan * along_m + tightening * along_m**2
         )
         return np.asarray(np.stack(np.broadcast_arrays(along_m, across_m), axis=-1) @ self._axes)
 
 
 def _basis(along_m: Array, across_m: Array) -> Array:
     return np.column_stack(
-        [np.ones_like(along_m), along_m, across_m, along_m**2, along_m * across_m]
+        [
+            np.ones_like(along_m),
+            along_m,
+            across_m,
+            along_m**2,
+            along_m * across_m,
+            along_m**2 * across_m,
+        ]
     )
 
 
@@ -100,12 +108,15 @@ def _coherence(numbers: Array) -> Array:
 
 
 def _refine(basis: Array, terms: Array) -> Array:
-    terms = terms + np.array([-np.angle(_coherence(basis @ terms)) / (2 * np.pi), 0, 0, 0, 0])
-    stiffness = np.diag([1e-6, 1e-3, 1e-3, 0.5, 0.5])
-    for _ in range(5):
+    terms = np.r_[terms[0] - np.angle(_coherence(basis @ terms)) / (2 * np.pi), terms[1:]]
+    stiffness = np.diag([1e-6, 1e-3, 1e-3, 0.5, 0.5, 5])
+    for _ in range(_MOST_REFINEMENTS):
         offsets = (basis @ terms + 0.5) % 1 - 0.5
         weighted = basis.T * np.exp(-0.5 * (offsets / 0.16) ** 2)
-        terms = terms - np.linalg.solve(weighted @ basis + stiffness, weighted @ offsets)
+        step = np.linalg.solve(weighted @ basis + stiffness, weighted @ offsets)
+        terms = terms - step
+        if np.abs(step).max() < _SETTLED:
+            break
     return np.asarray(terms)
 
 
@@ -129,9 +140,11 @@ def planted_rows(numbers: Array) -> Array:
 
 def _straighten(points_m: Array, angle: float, per_m: float, slants: Array) -> Rows:
     """The best of a range of slants and bends, refined."""
-    basis = _basis(*Rows(angle, np.zeros(5)).along_across(points_m))
+    basis = _basis(*Rows(angle, np.zeros(6)).along_across(points_m))
     bends, slants = (grid.ravel() for grid in np.meshgrid(_BENDS_PER_M, slants))
-    starts = per_m * np.column_stack([0 * bends, slants, 1 + 0 * bends, bends, 0 * bends])
+    starts = per_m * np.column_stack(
+        [0 * bends, slants, 1 + 0 * bends, bends, 0 * bends, 0 * bends]
+    )
     few = basis[:: len(basis) // 200 + 1]
     return Rows(angle, _refine(basis, starts[np.abs(_coherence(starts @ few.T)).argmax()]))
 

@@ -12,6 +12,8 @@ class ThinPhotos(View):
 
 
 class _Settings(View):
+    cell_m: float
+    row_spacing_m: float | None = None
     seeding_rate_m2: float | None = None
 
 
@@ -21,6 +23,8 @@ class _Rows(View):
 
 class _Totals(View):
     below_reseeding_ha: float | None = None
+    replant_ha: float | None = None
+    replant_gap_m: float | None = None
 
 
 class _Photos(View):
@@ -31,6 +35,8 @@ class _Photos(View):
 class _Targets(View):
     target_plants_m2: float | None = None
     reseed_below_plants_m2: float | None = None
+    gap_m: float = 0.4
+    drill_width_m: float = 3.0
 
 
 class StandSummary(View):

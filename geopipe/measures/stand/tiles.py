@@ -21,6 +21,7 @@ POINT_SUMS = {
     "steps": 0,
     "step_m": 1,
     "step_m2": 2,
+    "stocked_m2": 2,
 }
 
 
@@ -51,10 +52,14 @@ def _clipped(lines: Array, ground: shapely.Geometry, origin_m: Array) -> Array:
     )
 
 
-def _sums(analysis: RowAnalysis, spacing_m: float) -> Array:
+def _sums(analysis: RowAnalysis, spacing_m: float, gap_m: float) -> Array:
     in_row = np.isfinite(analysis.number)
     step_m = np.nan_to_num(analysis.step_m)
     spacing = np.where(in_row, spacing_m, 0)
+    # The row from a plant to the next is stocked unless it is a gap. A row's last plant gets the usual.
+    has_step = np.isfinite(analysis.step_m)
+    stocked_m = np.where(step_m < gap_m, step_m, 0)
+    stocked_m[~has_step] = stocked_m.sum() / max(has_step.sum(), 1)
     return np.column_stack(
         [
             analysis.is_crop,
@@ -62,9 +67,10 @@ def _sums(analysis: RowAnalysis, spacing_m: float) -> Array:
             analysis.is_crop,
             in_row,
             spacing,
-            np.isfinite(analysis.step_m),
+            has_step,
             step_m,
             step_m**2,
+            stocked_m * spacing,
         ]
     )
 
@@ -92,7 +98,7 @@ def analyse_tile(
         on_row_m=(rows.place(analysis.number, analysis.along_m) + origin_m if rows else points_m)[
             is_own
         ],
-        sums=_sums(analysis, spacing_m)[is_own],
+        sums=_sums(analysis, spacing_m, crop.gap_m)[is_own],
         rows=_clipped(lines, own, origin_m),
         gaps=_clipped(gaps, own, origin_m),
     )

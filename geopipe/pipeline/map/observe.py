@@ -69,13 +69,13 @@ def plan_mosaics(request: MapRequest) -> list[tuple[Tiling, Plan]]:
 
 @contextmanager
 def observing(
-    request: MapRequest, plans: list[tuple[Tiling, Plan]], state: Path
+    request: MapRequest, plans: list[tuple[Tiling, Plan]], state: Path, only_recalls: bool = False
 ) -> Iterator[Observed]:
     """Observations stay readable inside the block. Those they outdate go only if it succeeds."""
     options, path = request.options, state / "observations.sqlite"
     with open_store(path) as store:
         with start_workers(request.device.thread_count, options.scheduler) as workers:
-            observer = Observer(store, workers, options.progress)
+            observer = Observer(store, workers, options.progress, only_recalls)
             frame_mask = options.frame_mask and options.frame_mask.absolute()
             records = observe_photos(request.measures, request.photos, frame_mask, observer)
             runs = [
@@ -87,6 +87,7 @@ def observing(
                 observe_appearance(coarse, _ground(request, coarse), observer) if coarse else None
             )
         yield Observed(runs, appearance, records)
-        store.forget_outdated()
+        if not only_recalls:
+            store.forget_outdated()
     for earlier in set(state.glob("*.sqlite")) - {path}:  # earlier versions' caches can be large
         earlier.unlink()

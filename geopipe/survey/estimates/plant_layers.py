@@ -15,7 +15,7 @@ from geopipe.measures.findings import BlockTally
 LayerSink = Callable[[str, gpd.GeoDataFrame], None]
 """Takes a layer's name and its next features."""
 
-_BATCH_PLANTS = 40_000
+_BATCH_PLANTS = 120_000
 
 
 @dataclass

@@ -16,6 +16,7 @@ from geopipe.core.sources import InMemory, Source
 from geopipe.core.tables import frame_as_csv
 from geopipe.core.vectors import read_layers
 from geopipe.options.mapping import SampleSettings
+from geopipe.survey.evidence.answers import ANSWERS, Answers
 from geopipe.survey.evidence.samples import GroundSamples, read_samples
 from geopipe.survey.summary import Summary
 
@@ -68,6 +69,12 @@ class Evidence:
         return _Index.read(path).tables if path.exists() else ()
 
     @property
+    def answers(self) -> Answers:
+        """Those of every review."""
+        path = self.folder / ANSWERS
+        return Answers.read(path) if path.exists() else Answers()
+
+    @property
     def exclusions(self) -> gpd.GeoDataFrame | None:
         """With any that were drawn into the file."""
         if not (path := self.folder / EXCLUSIONS).exists():
@@ -98,3 +105,11 @@ class Evidence:
         (staging / SAMPLES).mkdir()
         (staging / table.name).write_bytes(content)
         write_json(staging / _INDEX, _Index(tables=(*self.samples, table)))
+
+
+def stage_answers(staging: Path, answers: Answers) -> None:
+    (staging / ANSWERS).parent.mkdir(exist_ok=True)
+    write_json(
+        staging / ANSWERS,
+        answers.model_dump(exclude_defaults=True) | {"format_version": answers.format_version},
+    )

@@ -1,0 +1,1 @@
+"""A person's answers about the imagery, and how they correct a survey."""
