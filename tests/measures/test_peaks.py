@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geopipe.measures.stand.crowding import PLANTS_PER_DENSITY, with_hidden_plants
+from geopipe.measures.stand.crowding import PLANTS_PER_DENSITY, counted_by_density
 from geopipe.measures.stand.peaks import find_peaks
 from geopipe_models.scores import match
 
@@ -55,8 +55,10 @@ def test_plants_under_one_peak_are_spread_along_their_line(count, angle):
     bumps = [heat_of([centre], [1]) for centre in centres]
     density = sum(bump / bump.sum() for bump in bumps) / PLANTS_PER_DENSITY
     peaks = peaks_of(heat_of([(30, 30)], [0.9]), 2)
-    found = with_hidden_plants(density, peaks, np.array([9]), np.array([True]), 1.5)
+    found = counted_by_density(density, peaks, np.array([9]), 0.3, (0.5, 1.5))
     assert len(found.places) == len(match(found.places + found.shifts, centres, 0.3)) == count
+    faint = counted_by_density(0.25 * density / count, peaks, np.array([9]), 0.3, (0.5, 1.5))
+    assert len(faint.heights) == 1 and 0.1 < faint.heights[0] < 0.3
 
 
 def test_a_peak_in_the_padding_beyond_a_photo_is_not_its_own():

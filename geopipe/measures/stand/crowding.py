@@ -63,14 +63,21 @@ def spread_out(counts: Array, middles: Array, spreads: Array) -> Array:
     return np.asarray(middles[owners] + steps[:, None] * spreads[owners])
 
 
-def with_hidden_plants(
-    density: Array, peaks: Peaks, reach_px: Array, is_plant: Array, least_for_two: float
+def counted_by_density(
+    density: Array, peaks: Peaks, reach_px: Array, least_height: float, steps: tuple[float, float]
 ) -> Peaks:
-    """A peak comes once for each plant under it, each time with another shift."""
-    own = peaks.take(is_plant)
-    plants, middles, spreads = plants_under(density, own.places, reach_px[is_plant])
-    counts = np.floor(plants - least_for_two + 2).clip(1).astype(int)
+    """A peak comes once for each plant under it, each time with another shift.
+
+    `steps` are the sums of density that make one plant, and two. Below the first, a peak is only faint.
+    """
+    is_high, (one, two) = peaks.heights >= least_height, steps
+    own = peaks.take(is_high)
+    plants, middles, spreads = plants_under(density, own.places, reach_px[is_high])
+    own = own._replace(
+        heights=np.where(plants < one, least_height * plants / max(one, 1e-9), own.heights)
+    )
+    counts = np.floor(plants - two + 2).clip(1).astype(int)
     middles = np.where(counts[:, None] > 1, middles, own.places + own.shifts)
     every = own.take(np.repeat(np.arange(len(counts)), counts))
     shifts = spread_out(counts, middles, spreads) - every.places
-    return joined([every._replace(shifts=shifts), peaks.take(~is_plant)])
+    return joined([every._replace(shifts=shifts), peaks.take(~is_high)])

@@ -28,7 +28,7 @@ from geopipe.measures.network import ModelMeasure
 from geopipe.measures.planes import at_stride, ratio, where_seen
 from geopipe.measures.registry import register
 from geopipe.measures.stand.crops import Crop, load_crop
-from geopipe.measures.stand.crowding import reading_pixel_m, with_hidden_plants
+from geopipe.measures.stand.crowding import counted_by_density, reading_pixel_m
 from geopipe.measures.stand.greenness import greenness
 from geopipe.measures.stand.in_mosaics import count_blocks
 from geopipe.measures.stand.in_photos import count_photo
@@ -178,9 +178,9 @@ class Stand(ModelMeasure):
         peaks = self._peaks(heat, widths_px, stride)
         if (density := named.get(self.crop.counted_like or "")) is not None:
             reach_px = np.maximum(_REACH_PER_WIDTH * widths_px(peaks.places), _LEAST_REACH_PX)
-            is_plant = peaks.heights >= self.thresholds[0]
-            least_for_two = card.thresholds.get(f"two_{self.crop.counted_like}", 1.5)
-            peaks = with_hidden_plants(density, peaks, reach_px, is_plant, least_for_two)
+            like = self.crop.counted_like
+            steps = card.thresholds.get(f"one_{like}", 0), card.thresholds.get(f"two_{like}", 1.5)
+            peaks = counted_by_density(density, peaks, reach_px, self.thresholds[0], steps)
         peaks = peaks.take(peaks.in_core(core, stride))
         is_closed, at_px = _closed_ground(named.get("closed", 0 * heat)), peaks.places * stride
         is_kept = pixels.valid[*at_px.T] & ~is_closed[*peaks.places.T]
