@@ -70,7 +70,7 @@ def review(result: "Round", folder: Path) -> None:
     if result.taken:
         given = sum(each.answer is not None for each in result.taken)
         lines.append(
-            f"Took {given} answers; {len(result.taken) - given} were blank."
+            f"Answers taken: {given}. Left blank: {len(result.taken) - given}."
             + " To get that round back, use --undo." * (not given)
         )
     lines += [*_means(summary.means, 1), *review_lines(summary)]

@@ -30,7 +30,7 @@ def stated(pattern, page="README.md"):
 
 def test_docks():
     scores = geopipe.evaluate("docks", data=DATA / "air" / "docks" / "test", gsd_mm=3.5)
-    assert scores["f1"] == pytest.approx(stated(r"10 mm \| F1 ([\d.]+)"), abs=0.015)
+    assert scores["f1"] == pytest.approx(stated(r"docks.md\) \| 10 mm \| F1 ([\d.]+)"), abs=0.015)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import geopipe
 from builders import (
     DATA,
     UTM,
+    WEST,
     box,
     real_data,
     summary_of,
@@ -163,13 +164,14 @@ def test_pasture_gets_no_count(tmp_path, out, swards, stand_field):
     pasture = np.tile(rescale(swards[1].rgb, (176, 80)), (7, 3, 1))[:500, :500]
     mosaic = write_ortho(tmp_path / "a.tif", np.hstack([sown, pasture]), 0.004)
     alone = write_ortho(tmp_path / "sown.tif", sown, 0.004)
-    true = geopipe.map(alone, tmp_path / "alone", measure="stand", crop="soybean")["plants"][0]
+    geopipe.map(alone, tmp_path / "alone", measure="stand", crop="soybean")
     crop, grass = geopipe.map(mosaic, out, measure="stand", crop="soybean", cell=2).itertuples()
-    assert (
-        crop.plants == pytest.approx(true, rel=0.03)
-        and np.isnan([grass.plants, grass.plants_m2]).all()
+    beside, apart = (
+        (layer(each, "plants").geometry.x < WEST + 1.7).sum() for each in (out, tmp_path / "alone")
     )
+    assert beside == apart < crop.plants and np.isnan([grass.plants, grass.plants_m2]).all()
     assert grass.withheld == withholding.CANOPY and layer(out, "replant").empty
+    assert (layer(out, "plants").geometry.x > WEST + 2.2).sum() < 0.02 * crop.plants
 
 
 @real_data

@@ -45,7 +45,7 @@ WIDTH_RANGE_PX = (2.0, 150.0)
 
 _LEAST_STEPS = 5
 _RADIUS_PER_WIDTH = 0.3
-_POOLING_PX = (31, 31)  # of the output
+_POOLING_PX, _CANOPY_POOLING_PX = (31, 31), (95, 95)  # of the output
 _REACH_PER_WIDTH = 0.6
 _LEAST_REACH_PX = 4
 
@@ -63,10 +63,16 @@ def _widths_px(heat: Array, width: Array, stride: int, places: Array) -> Array:
     )
 
 
-def _closed_ground(closed: Array) -> Array:
-    """One dense clump is not a canopy."""
-    is_any = closed.max() > 0.5
-    return np.asarray(cv2.blur(closed, _POOLING_PX) > 0.5 if is_any else closed > 0.5)
+def _closed_ground(
+    closed: Array | None, valid: Array, shape: tuple[int, ...], stride: int
+) -> Array:
+    """Judged over the ground nearby that was seen, since one dense clump is not a canopy."""
+    if closed is None or closed.max() <= 0.5:
+        return np.zeros(shape, bool)
+    seen = valid[::stride, ::stride]
+    votes = np.zeros(shape, np.float32)
+    votes[: seen.shape[0], : seen.shape[1]] = seen
+    return np.asarray(cv2.blur(votes * (closed - np.float32(0.5)), _CANOPY_POOLING_PX) > 1e-4)
 
 
 @register
@@ -182,7 +188,8 @@ class Stand(ModelMeasure):
             steps = card.thresholds.get(f"one_{like}", 0), card.thresholds.get(f"two_{like}", 1.5)
             peaks = counted_by_density(density, peaks, reach_px, self.thresholds[0], steps)
         peaks = peaks.take(peaks.in_core(core, stride))
-        is_closed, at_px = _closed_ground(named.get("closed", 0 * heat)), peaks.places * stride
+        is_closed = _closed_ground(named.get("closed"), pixels.valid, heat.shape, stride)
+        at_px = peaks.places * stride
         is_kept = pixels.valid[*at_px.T] & ~is_closed[*peaks.places.T]
         if "greenness" in card.thresholds:  # such a model was never shown coloured straw
             is_kept &= greenness(pixels.colour, at_px) >= card.thresholds["greenness"]
