@@ -136,7 +136,7 @@ class Stand(ModelMeasure):
 
     @property
     def tally_identity(self) -> object:
-        return self.crop.least_crop_probability, self.crop.gap_m
+        return self.thresholds[1], self.crop.gap_m
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -155,8 +155,13 @@ class Stand(ModelMeasure):
 
     @property
     def thresholds(self) -> tuple[float, float]:
-        least = self.crop.least_confidence or self.model.card.thresholds["plant"]
-        return least, self.crop.least_crop_probability
+        own = self.model.card.thresholds
+        least_crop = max(self.crop.least_crop_probability, own.get("crop", 0))
+        return self.crop.least_confidence or own["plant"], least_crop
+
+    @property
+    def _sown(self) -> Crop:
+        return self.crop.model_copy(update={"least_crop_probability": self.thresholds[1]})
 
     def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> "Stand":
         if not self.crop.reads_finer:
@@ -207,12 +212,12 @@ class Stand(ModelMeasure):
     def tally_photo(
         self, plants: Array, size_m: tuple[float, float], seen: shapely.Geometry
     ) -> PhotoTally:
-        return count_photo(plants[:, :2], plants[:, 3], size_m, seen, self.crop)
+        return count_photo(plants[:, :2], plants[:, 3], size_m, seen, self._sown)
 
     def tally_blocks(
         self, stored: StoredBlocks, blocks: Iterable[Block], ground: shapely.Geometry | None
     ) -> Iterator[BlockTally]:
-        return count_blocks(stored, blocks, ground, self.crop, self.counted_m2)
+        return count_blocks(stored, blocks, ground, self._sown, self.counted_m2)
 
     def tally_facts(
         self, statuses: Mapping[str, int], lengths_m: Mapping[str, float]

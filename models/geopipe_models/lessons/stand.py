@@ -273,5 +273,5 @@ class StandLesson(Lesson):
     def thresholds(
         self, network: torch.nn.Module, draws: list[Draw], is_tuned: bool
     ) -> dict[str, float]:
-        """Widths drift without labels, and a tuned heat map no longer needs them."""
-        return {"radius_per_width": 0.0} if is_tuned else {}
+        """Widths drift without labels. And once it has seen the crop, its doubt of a plant means a weed."""
+        return {"radius_per_width": 0.0, "crop": 0.5} if is_tuned else {}
