@@ -90,3 +90,19 @@ def test_clover_on_photos_that_it_trained_on():
         assert 100 * own["clover_fraction"]["rmse"] == pytest.approx(
             stated(pattern, "models/recipes/clover.md"), abs=0.7
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "degrade_mm", "pattern"),
+    [
+        ("clover-close", (), r"RMSE ([\d.]+) points"),
+        ("clover-air", (5,), r"([\d.]+) points on photos made coarser"),
+    ],
+)
+def test_shipped_clover_does_no_worse_than_its_folds(name, degrade_mm, pattern):
+    """It trained on these photos, so this only shows that the weights and the code still fit together."""
+    scores = geopipe.evaluate(
+        name, data=DATA / "pasture", gsd_mm=(0.35, 0.3), degrade_mm=degrade_mm
+    )
+    scores = scores["by_gsd_mm"]["5"] if degrade_mm else scores
+    assert 100 * scores["clover_fraction"]["rmse"] < stated(pattern)
