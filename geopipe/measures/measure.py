@@ -127,6 +127,8 @@ class Measure(ABC):
 
     def plants_among(self, points: Array) -> Array:
         """Those of `Reading.points` that count before any review, without their traits."""
+        if self.points is None:
+            return points
         return np.asarray(points[points[:, 2] >= self.thresholds[0], :FIRST_TRAIT])
 
     def counted_m2(self, sums: Array) -> Array:

@@ -143,8 +143,7 @@ class PhotoJob:
             pixels = as_pixels(picture, size_px, tiling.pixel_m, keep)
         reading = observe_picture(reader, tiling, pixels, readings)
         ground = seen_part(pixels)
-        found = in_metres(reading.points, pixels.grid)
-        found = reader.plants_among(found) if reader.points else found
+        found = reader.plants_among(in_metres(reading.points, pixels.grid))
         tally, marks = tally_marks(reader, photo, pixels.grid, ground, found)
         sums = dict(zip(reader.sums, reading.means * np.prod(photo.size_m or 1.0), strict=True))
         return seen.but(sums={**sums, **tally.sums}, status=tally.status), arrays | marks | {

@@ -62,8 +62,7 @@ def predict(
         pixels,
         example.readings if use_readings else {},
     )
-    plants = in_metres(reading.points, pixels.grid)
-    plants = measure.plants_among(plants) if measure.points else plants
+    plants = measure.plants_among(in_metres(reading.points, pixels.grid))
     found_m = plants[:, :2] * (1, -1)
     if isinstance(measure, Stand):
         is_crop = tally_on(measure, pixels.grid, seen_part(pixels), plants).labels == "crop"

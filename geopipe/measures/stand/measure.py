@@ -54,13 +54,11 @@ _ROW_SCALE_SD = 0.02
 _MOST_PLANTS_M2 = 5000
 
 
-def _widths_px(heat: Array, width: Array, stride: int, places: Array) -> Array:
-    """In the output's pixels. They are pooled nearby, so that neighbours agree."""
-    weighted, weight = (cv2.blur(each, _POOLING_PX)[*places.T] for each in (width * heat, heat))
+def _widths_px(weighted: Array, weight: Array, stride: int, places: Array) -> Array:
+    """In the output's pixels, from the sums nearby of width times heat, and of heat."""
     narrowest_px, widest_px = WIDTH_RANGE_PX
-    return np.asarray(
-        narrowest_px * (widest_px / narrowest_px) ** (weighted / (weight + 1e-9)) / stride
-    )
+    place_in_range = weighted[*places.T] / (weight[*places.T] + 1e-9)
+    return np.asarray(narrowest_px * (widest_px / narrowest_px) ** place_in_range / stride)
 
 
 def _closed_ground(
@@ -185,7 +183,9 @@ class Stand(ModelMeasure):
         card = self.model.card
         output, stride = self.infer(pixels, core)
         (heat, crop, width), named = output[:3], dict(zip(card.classes, output, strict=False))
-        widths_px = partial(_widths_px, heat, width, stride)
+        # Widths are pooled nearby, so that neighbours agree.
+        weighted, weight = (cv2.blur(each, _POOLING_PX) for each in (width * heat, heat))
+        widths_px = partial(_widths_px, weighted, weight, stride)
         peaks = self._peaks(heat, widths_px, stride)
         if (density := named.get(self.crop.counted_like or "")) is not None:
             reach_px = np.maximum(_REACH_PER_WIDTH * widths_px(peaks.places), _LEAST_REACH_PX)
