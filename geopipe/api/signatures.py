@@ -3,16 +3,12 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from geopipe.options.declaring import Options
 
-Given = ParamSpec("Given")
-OptionsT = TypeVar("OptionsT", bound=Options)
-ResultT = TypeVar("ResultT")
 
-
-def taking(
+def taking[**Given, OptionsT: Options, ResultT](
     options: Callable[Given, OptionsT],
 ) -> Callable[[Callable[[OptionsT], ResultT]], Callable[Given, ResultT]]:
     """Type checkers, `help` and `inspect.signature` all see the options."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from typing import Any, TypeVar, get_origin
+from typing import Any, get_origin
 
 import click
 
@@ -10,8 +10,6 @@ from geopipe.cli.bars import Bars
 from geopipe.core.errors import respelled
 from geopipe.core.lists import as_tuple
 from geopipe.options.declaring import REQUIRED, Declared, Options
-
-OptionsT = TypeVar("OptionsT", bound=Options)
 
 
 def _flag(name: str) -> str:
@@ -87,7 +85,7 @@ class _Command(click.Command):
 class Commands(click.Group):
     command_class = _Command
 
-    def taking(
+    def taking[OptionsT: Options](
         self, options: type[OptionsT], name: str | None = None
     ) -> Callable[[Callable[..., None]], click.Command]:
         """Make a command of a function of `options`. Any click parameters of its own reach it by name."""

@@ -65,7 +65,7 @@ def survey(summary: Summary, folder: Path) -> None:
     click.echo(f"Results are in {folder}.")
 
 
-def review(result: "Round", folder: Path) -> None:
+def review(result: Round, folder: Path) -> None:
     summary, lines = result.survey.summary, []
     if result.taken:
         given = sum(each.answer is not None for each in result.taken)

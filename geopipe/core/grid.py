@@ -21,9 +21,7 @@ class Grid:
     columns: int
 
     @classmethod
-    def covering(
-        cls, bounds: Bounds, pixel_m: float, anchor: tuple[float, float] = (0, 0)
-    ) -> "Grid":
+    def covering(cls, bounds: Bounds, pixel_m: float, anchor: tuple[float, float] = (0, 0)) -> Grid:
         """The smallest grid over `bounds` that has a pixel corner at `anchor`."""
         west, south, east, north = bounds
         slack = 1e-4  # of a pixel: rounding noise must not add a row
@@ -54,12 +52,12 @@ class Grid:
     def box(self) -> shapely.Polygon:
         return shapely.box(*self.bounds)
 
-    def window(self, row: int, column: int, rows: int, columns: int) -> "Grid":
+    def window(self, row: int, column: int, rows: int, columns: int) -> Grid:
         """Part of this grid's lattice. It may reach outside the grid."""
         west_m, north_m = self.west_m + column * self.pixel_m, self.north_m - row * self.pixel_m
         return replace(self, west_m=west_m, north_m=north_m, rows=rows, columns=columns)
 
-    def padded(self, margin_px: int) -> "Grid":
+    def padded(self, margin_px: int) -> Grid:
         return self.window(
             -margin_px, -margin_px, self.rows + 2 * margin_px, self.columns + 2 * margin_px
         )
@@ -68,12 +66,12 @@ class Grid:
         """The rows and columns that `bounds` touches, which may be none."""
         return self.place_of(Grid.covering(bounds, self.pixel_m, (self.west_m, self.north_m)))
 
-    def part(self, rows: slice, columns: slice) -> "Grid":
+    def part(self, rows: slice, columns: slice) -> Grid:
         return self.window(
             rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start
         )
 
-    def place_of(self, other: "Grid") -> tuple[slice, slice]:
+    def place_of(self, other: Grid) -> tuple[slice, slice]:
         """The rows and columns that it shares with another part of its lattice."""
         row = round((self.north_m - other.north_m) / self.pixel_m)
         column = round((other.west_m - self.west_m) / self.pixel_m)

@@ -38,9 +38,9 @@ def as_entries(stored: list[str] | dict[str, list[str]]) -> dict[str, Entry]:
 def read_manifest(folder: Path) -> dict[str, Entry]:
     try:
         return as_entries(json.loads((folder / MANIFEST).read_bytes()))
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return {}
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         return as_entries([name for name in files_in(folder) if not name.startswith(SUPERSEDED)])
 
 

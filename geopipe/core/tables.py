@@ -57,7 +57,7 @@ class Table:
         if self.unused:
             note(f"These columns of {self.path.name} were not used: {', '.join(self.unused)}.")
 
-    def refuse(self, bad: "pd.Series[bool]", column: str, reason: str) -> None:
+    def refuse(self, bad: pd.Series[bool], column: str, reason: str) -> None:
         """Stop at the first bad row, naming it."""
         if bad.any():
             line = bad.idxmax()
@@ -67,7 +67,7 @@ class Table:
 
     def numbers(
         self, column: str, low: float = -np.inf, high: float = np.inf, grouped: bool = False
-    ) -> "pd.Series[float]":
+    ) -> pd.Series[float]:
         """Blank cells are NaN. With `grouped`, values are so large that 1,234 may mean 1234."""
         text = self.cells[column].str.replace(r"[\s'’]", "", regex=True).str.replace("\u2212", "-")
         blank = text.str.casefold().isin(_BLANKS)
@@ -104,7 +104,7 @@ class Table:
         )
         return values
 
-    def times(self, column: str) -> "pd.Series[pd.Timestamp]":
+    def times(self, column: str) -> pd.Series[pd.Timestamp]:
         """Dates or times, in UTC where the text names a zone and as written where it does not."""
         text = self.cells[column].replace("", None)
         text = text.str.replace(r"^(\d{4}):(\d\d):(\d\d)", r"\1-\2-\3", regex=True)
@@ -292,7 +292,7 @@ def read_table(path: Source, aliases: Aliases) -> Table:
     return Table(path, frame, tuple(filter(None, unused)))
 
 
-def match_file_names(table: Table, column: str, names: Collection[str]) -> "pd.Series[str]":
+def match_file_names(table: Table, column: str, names: Collection[str]) -> pd.Series[str]:
     """Which of `names` each row means, whatever its case, folder or extension; NaN for none."""
 
     def keys(name: str) -> list[str]:

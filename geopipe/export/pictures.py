@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,14 +22,12 @@ from geopipe.observe.mosaics import Observations
 from geopipe.observe.observed import Observed
 from geopipe.observe.photos import PhotoRecord, photo_size_px
 
-ItemT = TypeVar("ItemT")
-
 _ANNOTATED_BY_DEFAULT = 6
 _ANNOTATED_BLOCKS = 50
 _CSV_BATCH = 200
 
 
-def _spread(items: Sequence[ItemT], most: int) -> list[ItemT]:
+def _spread[ItemT](items: Sequence[ItemT], most: int) -> list[ItemT]:
     return [
         items[index]
         for index in np.unique(np.linspace(0, len(items) - 1, min(most, len(items))).astype(int))

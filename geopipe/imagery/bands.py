@@ -128,7 +128,7 @@ class Exposure:
     linear: bool = False
 
     @classmethod
-    def of(cls, colours: Array, multispectral: bool, bits: int | None = None) -> "Exposure":
+    def of(cls, colours: Array, multispectral: bool, bits: int | None = None) -> Exposure:
         """From valid samples of the colour bands and any stated `bits`; a file's type does not give its scale."""
         if colours.dtype == np.uint8 or colours.size == 0:
             return cls()

@@ -29,7 +29,7 @@ class Mosaic:
     """Files that add NDVI or height to the ground that `orthos` show."""
 
     @classmethod
-    def of(cls, orthos: Sequence[Ortho], crs: CRS, extra: Sequence[Ortho] = ()) -> "Mosaic":
+    def of(cls, orthos: Sequence[Ortho], crs: CRS, extra: Sequence[Ortho] = ()) -> Mosaic:
         ordered = sorted(orthos, key=lambda ortho: (round(ortho.gsd_m, 5), ortho.name))
         coloured = [ortho for ortho in ordered if ortho.has(*COLOURS)] or ordered
         others = [

@@ -216,7 +216,7 @@ def _exposed(ortho: Ortho, sample: Array, bits: int | None = None) -> Ortho:
 def _taken(dataset: DatasetReader) -> date | None:
     try:
         return datetime.strptime(dataset.tags()["TIFFTAG_DATETIME"][:10], "%Y:%m:%d").date()
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None
 
 

@@ -24,13 +24,13 @@ class Pixels:
         assert self.rgb is not None, "measures that need colour are refused before any is read"
         return self.rgb
 
-    def part(self, rows: slice, columns: slice) -> "Pixels":
+    def part(self, rows: slice, columns: slice) -> Pixels:
         rgb = None if self.rgb is None else self.rgb[rows, columns]
         layers = {name: layer[rows, columns] for name, layer in self.layers.items()}
         valid = self.valid[rows, columns]
         grid = self.grid.window(rows.start or 0, columns.start or 0, *valid.shape)
         return Pixels(grid, valid, rgb, layers)
 
-    def within(self, grid: Grid) -> "Pixels":
+    def within(self, grid: Grid) -> Pixels:
         """What it shares with another part of its lattice."""
         return self.part(*self.grid.place_of(grid))

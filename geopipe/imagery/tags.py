@@ -50,7 +50,7 @@ def _number(tags: Mapping[str, Any], *names: str) -> float | None:
         try:
             top, _, bottom = str(tags[name]).partition("/")
             value = float(top) / float(bottom or 1)
-        except (KeyError, ValueError, ZeroDivisionError):
+        except KeyError, ValueError, ZeroDivisionError:
             continue
         if math.isfinite(value):
             return value
@@ -64,7 +64,7 @@ def _text(tags: Mapping[str, Any], name: str) -> str:
 def _degrees(exif: Mapping[str, Any], name: str) -> float | None:
     try:
         degrees = sum(float(part) / 60**place for place, part in enumerate(exif[name]))
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return None
     return -degrees if _text(exif, f"{name}Ref").upper() in ("S", "W") else degrees
 
@@ -142,7 +142,7 @@ def read_tags(image: Image.Image) -> Tags:
     }
     try:
         xmp = dict(_flatten(image.getxmp()))
-    except (SyntaxError, ValueError):  # broken XMP should not cost the photo its EXIF
+    except SyntaxError, ValueError:  # broken XMP should not cost the photo its EXIF
         xmp = {}
     plane_unit_mm = _MM_PER_PLANE_UNIT.get(exif.get("FocalPlaneResolutionUnit", 2), math.inf)
     lens = Lens(

@@ -67,13 +67,13 @@ class ErrorModel(Settings):
         extra = self.per_disagreement * RIGHT_ANGLE * np.nan_to_num(disagreement)
         return share_sd(values, np.hypot(usual, extra))
 
-    def with_site_part(self, factor: float) -> "ErrorModel":
+    def with_site_part(self, factor: float) -> ErrorModel:
         """The part that a site shares times `factor`, and the rest as it was."""
         site = float(factor) * self.site_share
         whole = float(np.hypot(site, np.sqrt(1 - self.site_share**2)))
         return self.widened(whole).model_copy(update={"site_share": site / max(whole, 1e-9)})
 
-    def widened(self, factor: float) -> "ErrorModel":
+    def widened(self, factor: float) -> ErrorModel:
         terms = ("floor", "slope", "per_disagreement")
         return self.model_copy(update={name: factor * getattr(self, name) for name in terms})
 

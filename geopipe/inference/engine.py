@@ -28,7 +28,7 @@ class Device:
     """Float32, instead of the fastest precision that keeps the scores."""
 
     @classmethod
-    def choose(cls, options: Hardware) -> "Device":
+    def choose(cls, options: Hardware) -> Device:
         is_cuda = options.device != "cpu" and has_cuda()
         if options.device == "cuda" and not is_cuda:
             raise GeopipeError(

@@ -35,7 +35,7 @@ class Model:
         return json.loads(path.read_text(encoding="utf-8")) if is_ours else {}
 
     @property
-    def second(self) -> "Model | None":
+    def second(self) -> Model | None:
         """Its second reader, as a model of one window."""
         if self.card.second_reader is None:
             return None

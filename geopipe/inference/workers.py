@@ -6,13 +6,9 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExec
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
 
 from geopipe.core.errors import GeopipeError
 from geopipe.core.progress import Progress
-
-TaskT = TypeVar("TaskT")
-ResultT = TypeVar("ResultT")
 
 _MAX_STREAMS = 4  # each holds a block's activations; more cores share the streams instead
 _CONNECT_TIMEOUT_S = 10
@@ -20,7 +16,7 @@ _REUSED_BYTES = 12 * 2**20
 
 
 def core_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def stream_count() -> int:
@@ -32,7 +28,7 @@ class Workers:
     executor: Executor
     in_flight: int
 
-    def map(
+    def map[TaskT, ResultT](
         self, function: Callable[[TaskT], ResultT], tasks: Iterable[TaskT]
     ) -> Iterator[tuple[TaskT, ResultT]]:
         """Each task with its result, as they finish."""
@@ -76,7 +72,7 @@ def start_workers(thread_count: int, scheduler: str | None = None) -> Iterator[W
         yield Workers(client.get_executor(pure=False), 4 * max(threads, thread_count))  # type: ignore[no-untyped-call]
 
 
-def in_order(
+def in_order[TaskT, ResultT](
     function: Callable[[TaskT], ResultT],
     tasks: Sequence[TaskT],
     progress: Progress,
@@ -84,12 +80,8 @@ def in_order(
     thread_count: int | None = None,
 ) -> Iterator[ResultT]:
     """Each task's result in turn, from threads that work a few tasks ahead."""
-    early: dict[int, ResultT] = {}
-    done = 0
     with start_workers(thread_count or stream_count()) as workers:
-        for index, result in workers.map(lambda index: function(tasks[index]), range(len(tasks))):
-            early[index] = result
-            while done in early:
-                progress(stage, done + 1, len(tasks))
-                yield early.pop(done)
-                done += 1
+        results = workers.executor.map(function, tasks, buffersize=2 * workers.in_flight)
+        for done, result in enumerate(results, start=1):
+            progress(stage, done, len(tasks))
+            yield result

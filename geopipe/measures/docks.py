@@ -100,7 +100,7 @@ class Docks(ModelMeasure):
             labels, ones = np.full(len(points), _LABEL), np.ones((len(points), 1))
             yield BlockTally(block, points[:, :2], points[:, 2], labels, ones)
 
-    def withheld(self, sums: pd.DataFrame) -> "pd.Series[str]":
+    def withheld(self, sums: pd.DataFrame) -> pd.Series[str]:
         return withholding.first_of({withholding.CROP: sums["crop"] > sums["observed_m2"] / 2})
 
     def estimate(self, sums: pd.DataFrame) -> pd.DataFrame:

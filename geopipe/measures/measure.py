@@ -64,7 +64,7 @@ class Measure(ABC):
     # Making one
 
     @classmethod
-    def create(cls, setup: Setup, model: Model | None) -> "Measure":
+    def create(cls, setup: Setup, model: Model | None) -> Measure:
         """`model` is a user's own, whose card names this measure as its task."""
         return cls()
 
@@ -77,7 +77,7 @@ class Measure(ABC):
     def needs(self) -> Needs:
         return self.usual_needs()
 
-    def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> "Measure":
+    def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> Measure:
         """The form of it that reads a mosaic or a photo of that GSD and area."""
         return self
 
@@ -162,7 +162,7 @@ class Measure(ABC):
     def estimate(self, sums: pd.DataFrame) -> pd.DataFrame:
         """Its columns, row for row, from its `sums` and those of its `points`. The others follow the first."""
 
-    def withheld(self, sums: pd.DataFrame) -> "pd.Series[str]":
+    def withheld(self, sums: pd.DataFrame) -> pd.Series[str]:
         """Why each row that was seen has no estimate in the first column; null where it has one."""
         return pd.Series(None, sums.index, object)
 
@@ -212,7 +212,7 @@ class Measure(ABC):
     # Reporting
 
     @classmethod
-    def flags(cls, frame: pd.DataFrame, summary: Record) -> dict[str, "pd.Series[bool]"]:
+    def flags(cls, frame: pd.DataFrame, summary: Record) -> dict[str, pd.Series[bool]]:
         """More columns for cells, plots and photos."""
         return {}
 

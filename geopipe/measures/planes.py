@@ -42,6 +42,6 @@ def class_mask(wins: Sequence[Array], seen: Array) -> Array:
     return np.where(seen > 0.5, classes, np.uint8(UNLABELLED))
 
 
-def ratio(top: "pd.Series[float]", bottom: "pd.Series[float]") -> "pd.Series[float]":
+def ratio(top: pd.Series[float], bottom: pd.Series[float]) -> pd.Series[float]:
     """Null, never zero, where nothing was seen."""
     return top / bottom.where(bottom > 0)

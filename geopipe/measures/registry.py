@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
-from typing import TypeVar
 
 import pandas as pd
 
@@ -14,8 +13,6 @@ from geopipe.core.quantities import Quantity, share
 from geopipe.core.records import Record
 from geopipe.measures.declarations import Layer
 from geopipe.measures.measure import Measure
-
-KindT = TypeVar("KindT", bound=type[Measure])
 
 _kinds: dict[str, type[Measure]] = {}
 _COMMON = {
@@ -31,7 +28,7 @@ _COMMON = {
 }
 
 
-def register(kind: KindT) -> KindT:
+def register[KindT: type[Measure]](kind: KindT) -> KindT:
     """Decorate a measure's class with this. Any module in `geopipe.measures` is found by itself."""
     ranked = sorted((_kinds | {kind.name: kind}).items(), key=lambda item: item[1].rank)
     _kinds.clear()

@@ -15,7 +15,7 @@ CANOPY = "pasture or a closed canopy, where plants cannot be told apart"
 BARE = "bare ground"
 
 
-def first_of(tests: Mapping[str, "pd.Series[bool]"]) -> "pd.Series[str]":
+def first_of(tests: Mapping[str, pd.Series[bool]]) -> pd.Series[str]:
     """For each row, the first reason that holds; null where none does."""
     holds = pd.DataFrame(dict(tests))
     reasons = np.array(list(tests), object)[holds.to_numpy().argmax(axis=1)]

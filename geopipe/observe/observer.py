@@ -3,26 +3,23 @@
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from geopipe.core.progress import Progress
 from geopipe.inference.workers import Workers
 from geopipe.measures.measure import Measure
 from geopipe.observe.store import Address, Packed, Store
 
-PartT = TypeVar("PartT")
-PartT_contra = TypeVar("PartT_contra", contravariant=True)
 
-
-class Job(Protocol[PartT_contra]):
+class Job[PartT](Protocol):
     """One measure on one kind of source. Threads and cluster workers both map it over the parts."""
 
     @property
     def measure(self) -> Measure: ...
 
-    def address(self, part: PartT_contra, /) -> Address: ...
+    def address(self, part: PartT, /) -> Address: ...
 
-    def __call__(self, part: PartT_contra, /) -> Packed | None:
+    def __call__(self, part: PartT, /) -> Packed | None:
         """None for a part that cannot be decoded, and is tried again next time."""
 
 
@@ -34,7 +31,7 @@ class Observer:
     only_recalls: bool = False
     """Whether what is not stored must stay unseen, as in a review."""
 
-    def observe(self, job: Job[PartT], parts: Iterable[PartT]) -> list[PartT]:
+    def observe[PartT](self, job: Job[PartT], parts: Iterable[PartT]) -> list[PartT]:
         """Store what the job sees in each part that is not stored yet. Returns those that failed."""
         is_missing = [not self.store.has(job.address(part)) for part in parts]
         if self.only_recalls:

@@ -6,13 +6,11 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from types import UnionType
 from typing import (
     TYPE_CHECKING,
     Annotated,
     Any,
     ClassVar,
-    Generic,
     Literal,
     Self,
     TypeVar,
@@ -29,12 +27,11 @@ from geopipe.core.sources import InMemory, SomePath, Source
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-GivenT = TypeVar("GivenT")
-ValueT = TypeVar("ValueT")
+ValueT = TypeVar("ValueT")  # a `type` statement would hide the aliases below from `get_args`
 REQUIRED: Any = inspect.Parameter.empty
 
 
-class Option(Generic[GivenT, ValueT]):
+class Option[GivenT, ValueT]:
     """The annotation of an option: the type that a caller may give, and the one that is then read."""
 
     if TYPE_CHECKING:
@@ -81,7 +78,7 @@ class Declared:
     @property
     def kinds(self) -> tuple[Any, ...]:
         """The types that its value can have, besides None."""
-        is_union = get_origin(self.value_type) in (Union, UnionType)
+        is_union = get_origin(self.value_type) is Union
         every = get_args(self.value_type) if is_union else (self.value_type,)
         return tuple(kind for kind in every if kind is not type(None))
 
@@ -196,7 +193,7 @@ class Options:
         return type(self)(**vars(self) | changes)
 
     @classmethod
-    def among(cls, options: "Options", **changes: Any) -> Self:
+    def among(cls, options: Options, **changes: Any) -> Self:
         """Those of `options` that this class declares too."""
         shared = {name: value for name, value in vars(options).items() if name in cls.declared}
         return cls(**shared | changes)

@@ -125,7 +125,7 @@ class ExportSettings(Customer, group="Files for the tractor"):
         "At first grid2.", default=None
     )
 
-    def over(self, earlier: "ExportSettings") -> "ExportSettings":
+    def over(self, earlier: ExportSettings) -> ExportSettings:
         """These where they were given, and else the `earlier` ones."""
         return earlier.but(
             **{name: value for name, value in vars(ExportSettings.among(self)).items() if value}

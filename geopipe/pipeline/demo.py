@@ -26,7 +26,7 @@ _GSD_MM = 1.0
 _COLUMN = "clover_cover"
 
 
-def _cell_truth(path: Path, cells: gpd.GeoDataFrame) -> "np.ndarray":
+def _cell_truth(path: Path, cells: gpd.GeoDataFrame) -> np.ndarray:
     with rasterio.open(path) as dataset:
         truth = dataset.read(1)
         numbers = features.rasterize(

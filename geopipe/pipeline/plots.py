@@ -20,7 +20,7 @@ def _corners(given: str | tuple[float, ...] | InMemory) -> Array:
     """Longitudes and latitudes, from numbers, a file or a frame."""
     try:
         numbers = np.array(as_tuple(given), float)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         features = read_features(given if isinstance(given, InMemory) else Path(str(given)))
         return np.asarray(features.get_coordinates().drop_duplicates())
     return numbers[: len(numbers) // 2 * 2].reshape(-1, 2)[:, ::-1]

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from geopipe_models.recipe import Recipe
 
 
-def _recipe(name: str, options: Learning) -> "Recipe":
+def _recipe(name: str, options: Learning) -> Recipe:
     """The recipe with the options laid over it. A model's folder stands for fine-tuning it."""
     if not find_spec("torch") or not find_spec("segmentation_models_pytorch"):
         raise GeopipeError(

@@ -41,7 +41,7 @@ def _mean_rate(zones: gpd.GeoDataFrame) -> float:
     return float(np.average(doses(spread), weights=spread["area_ha"])) if len(spread) else 0.0
 
 
-def _flat_rates(zones: gpd.GeoDataFrame, terms: Terms) -> "pd.Series[float]":
+def _flat_rates(zones: gpd.GeoDataFrame, terms: Terms) -> pd.Series[float]:
     """For each paddock, the one rate nearest its mean that keeps within the limits and the number of rates."""
     options, rows = terms.settings, {}
     for name, own in zones.groupby("field"):

@@ -26,7 +26,7 @@ _MOST_N_KG_HA = 500.0
 _SLIVER_M2 = 0.05
 
 
-def _edited_rates(zones: gpd.GeoDataFrame, record: PrescriptionRecord) -> "pd.Series[float]":
+def _edited_rates(zones: gpd.GeoDataFrame, record: PrescriptionRecord) -> pd.Series[float]:
     product, unit = record.product, record.unit
     written, by_n = zones[WRITTEN_RATE].astype(float), zones["n_kg_ha"].astype(float)
     by_product = product.n_kg_ha(zones["product_rate"].astype(float), unit)

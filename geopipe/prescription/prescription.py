@@ -9,7 +9,7 @@ from geopipe.prescription.reasons import SKIPPED
 from geopipe.prescription.record import PrescriptionRecord
 
 
-def doses(zones: pd.DataFrame) -> "pd.Series[float]":
+def doses(zones: pd.DataFrame) -> pd.Series[float]:
     """Each zone's, as `Dosing` means it, under the name of the column that holds it."""
     return zones["n_kg_ha" if zones["n_kg_ha"].notna().any() else "product_rate"]
 
@@ -34,5 +34,5 @@ class Prescription:
         groups = self.zones.groupby("field", sort=False)
         return [(name, zones) for name, zones in groups if (zones["basis"] != SKIPPED).any()]
 
-    def warned(self, warning: str) -> "Prescription":
+    def warned(self, warning: str) -> Prescription:
         return replace(self, record=self.record.but(warnings=[*self.record.warnings, warning]))

@@ -129,7 +129,7 @@ class Rule(Settings):
         rates = np.array([self._curve(each, base_kg_ha) for each in likely])
         return np.asarray(np.clip(base_kg_ha, rates.min(axis=0), rates.max(axis=0)))
 
-    def needs_inspection(self, cells: pd.DataFrame) -> "pd.Series[bool]":
+    def needs_inspection(self, cells: pd.DataFrame) -> pd.Series[bool]:
         if self.inspect is None:
             return pd.Series(False, cells.index)
         is_uneven = cells.get("spacing_cv", 0) > self.inspect.uneven_spacing_cv

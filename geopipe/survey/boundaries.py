@@ -34,7 +34,7 @@ _LARGEST_HOLE_SHARE = 0.25
 _STRADDLING_SHARE = 0.1
 
 
-def _given_names(frame: gpd.GeoDataFrame, kind: str) -> "pd.Series[str]":
+def _given_names(frame: gpd.GeoDataFrame, kind: str) -> pd.Series[str]:
     """From the column that looks most like a name; empty where there is none."""
     columns = {plain_name(column): column for column in frame.columns}
     kinds = (kind, "paddock") if kind == "field" else (kind,)
@@ -47,7 +47,7 @@ def _given_names(frame: gpd.GeoDataFrame, kind: str) -> "pd.Series[str]":
     return next((text for text in texts if (text != "").any()), pd.Series("", frame.index))
 
 
-def _unique(given: "pd.Series[str]", kind: str) -> list[str]:
+def _unique(given: pd.Series[str], kind: str) -> list[str]:
     names = [text or f"{kind.capitalize()} {number}" for number, text in enumerate(given, start=1)]
     while max((counts := Counter(names)).values()) > 1:
         names = [
@@ -80,7 +80,7 @@ def enclosed(geometry: shapely.Geometry) -> shapely.Geometry:
     )
 
 
-def _tell(path: Source, labels: "pd.Series[str]", what: str) -> None:
+def _tell(path: Source, labels: pd.Series[str], what: str) -> None:
     if len(labels):
         named = labels[labels != ""].unique()[:3]
         such = f" (such as {', '.join(named)})" if len(named) else ""
@@ -88,7 +88,7 @@ def _tell(path: Source, labels: "pd.Series[str]", what: str) -> None:
         note(f"{path.name}, {what}: {count}{such}.")
 
 
-def _is_like(pattern: re.Pattern[str], *names: "pd.Series[str]") -> "pd.Series[bool]":
+def _is_like(pattern: re.Pattern[str], *names: pd.Series[str]) -> pd.Series[bool]:
     rows = zip(*names, strict=True)
     found = [
         any(pattern.fullmatch(plain_name(name).rstrip("0123456789")) for name in row)
@@ -97,7 +97,7 @@ def _is_like(pattern: re.Pattern[str], *names: "pd.Series[str]") -> "pd.Series[b
     return pd.Series(found, names[0].index, bool)
 
 
-def _hosts(areas: gpd.GeoSeries) -> "pd.Series[int]":
+def _hosts(areas: gpd.GeoSeries) -> pd.Series[int]:
     """For each area that lies within a larger one, the smallest such."""
     inner, outer = areas.sindex.query(areas, predicate="intersects")
     shapes, sizes = areas.to_numpy(), areas.area.to_numpy()
@@ -113,7 +113,7 @@ def _hosts(areas: gpd.GeoSeries) -> "pd.Series[int]":
     return pd.Series(areas.index[pairs["outer"]], areas.index[pairs["inner"]])
 
 
-def _is_named_obstacle(shapes: gpd.GeoDataFrame) -> "pd.Series[bool]":
+def _is_named_obstacle(shapes: gpd.GeoDataFrame) -> pd.Series[bool]:
     """A shape called Pond is a paddock, unless it lies at least partly in another."""
     is_alike = _is_like(_OBSTACLE, shapes["name"], shapes["layer"])
     alike = shapes.geometry[is_alike]

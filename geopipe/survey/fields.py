@@ -60,7 +60,7 @@ def without_overlaps(fields: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
 
 def field_of_points(
     fields: gpd.GeoDataFrame, points: Sequence[shapely.Point], slack_m: float
-) -> "np.ndarray":
+) -> np.ndarray:
     """The position in `fields` of each point's field, or -1."""
     found = np.full(len(points), -1)
     which, field = shapely.STRtree(fields.geometry.to_numpy()).query_nearest(
@@ -91,7 +91,7 @@ def covered(
     return (fields if keep_all else fields[is_covered]).reset_index(drop=True)
 
 
-def ground_around_photos(points_m: "np.ndarray", cell_m: float, reach_m: float) -> shapely.Geometry:
+def ground_around_photos(points_m: np.ndarray, cell_m: float, reach_m: float) -> shapely.Geometry:
     """The cells that hold photos, and the ground between them."""
     corners = np.unique(np.floor(points_m / cell_m), axis=0) * cell_m
     cells = shapely.box(*corners.T, *(corners + cell_m).T)

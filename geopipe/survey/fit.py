@@ -26,7 +26,7 @@ class Line:
     slope_sd: float
 
     @classmethod
-    def fit(cls, raw: Array, true: Array) -> "Line":
+    def fit(cls, raw: Array, true: Array) -> Line:
         spread, errors = raw - raw.mean(), true - raw - (true - raw).mean()
         free_slope = spread @ errors / (spread @ spread + 1e-12)
         noise = ((errors - free_slope * spread) ** 2).sum() / (len(raw) - 2) + 1e-12
@@ -42,11 +42,11 @@ def rms(errors: ArrayLike) -> float:
     return float(np.sqrt(np.mean(np.square(errors))))
 
 
-def _chance(estimates: ArrayLike, true: ArrayLike) -> float:
+def _chance(estimates: list[float], true: list[float]) -> float:
     """That samples matched to the wrong places would rise with the estimates as well as these do."""
     from scipy.stats import pearsonr
 
-    if not np.ptp(estimates) or not np.ptp(true):
+    if not np.ptp([estimates, true], axis=1).all():
         return 1.0
     return float(pearsonr(estimates, true, alternative="greater").pvalue)
 

@@ -12,7 +12,7 @@ from geopipe.survey.summary import GroundTotals, PhotoTotals, Summary
 from geopipe.survey.survey import Survey
 
 
-def _means(frame: pd.DataFrame, weights: "pd.Series[float]") -> dict[str, float]:
+def _means(frame: pd.DataFrame, weights: pd.Series[float]) -> dict[str, float]:
     means = {}
     for name in estimate_columns(frame.columns):
         known = frame[name].notna()

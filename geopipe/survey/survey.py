@@ -45,7 +45,7 @@ class Survey:
         every = {"cells": self.cells, "photos": self.photos, "plots": self.plots}
         return {name: frame for name, frame in every.items() if frame is not None}
 
-    def with_tables(self, tables: Mapping[str, gpd.GeoDataFrame]) -> "Survey":
+    def with_tables(self, tables: Mapping[str, gpd.GeoDataFrame]) -> Survey:
         return replace(
             self, cells=tables.get("cells"), photos=tables.get("photos"), plots=tables.get("plots")
         )

@@ -93,7 +93,7 @@ class DenseTrainer:
         key = digest(stage.model_dump(mode="json", exclude={"labeller"}), recipe.simulator, real)
         return train_reader(settings, recipe.reader, windows, key, recipe, self._space)
 
-    def _load_labeller(self, path: Path) -> "DenseTrainer":
+    def _load_labeller(self, path: Path) -> DenseTrainer:
         recipe = load_recipe(path)
         if recipe.start_from or recipe.stages[0].data:
             raise GeopipeError(

@@ -44,7 +44,7 @@ class Quadrats:
     table: pd.DataFrame
     """Masses, readings and `group`, row for row."""
 
-    def __getitem__(self, chosen: Array) -> "Quadrats":
+    def __getitem__(self, chosen: Array) -> Quadrats:
         return Quadrats(self.embeddings[chosen], self.table[chosen])
 
     def readings(self, names: Sequence[str]) -> dict[str, Array]:
@@ -114,9 +114,7 @@ def fit_head(quadrats: Quadrats, parent: MassHead | None) -> MassHead:
     return replace(
         head,
         weights=weights,
-        familiar_distance=np.array(
-            _FAMILIAR_MARGIN * max(float(np.max(each)) for each in distances)
-        ),
+        familiar_distance=np.array(_FAMILIAR_MARGIN * np.concatenate(distances).max()),
     )
 
 

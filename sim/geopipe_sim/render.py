@@ -32,7 +32,7 @@ class Light:
     """Light that has passed through a canopy is short of blue and red."""
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Light":
+    def random(cls, rng: np.random.Generator) -> Light:
         x_mm, y_mm = rng.normal(0, 4, 2)
         return cls(
             sun=rng.uniform(0.3, 1) if rng.random() < 0.5 else rng.uniform(0, 0.2),

@@ -68,7 +68,9 @@ def test_each_shipped_card_is_its_recipes(name):
 def test_training_learns_and_resumes_to_the_same_weights(tmp_path, monkeypatch):
     from geopipe_models import loop
 
-    (tmp_path / "r.toml").write_text(RECIPE)
+    # On a dozen pictures it learns their colours, and its score on others is luck.
+    recipe = RECIPE.replace("pictures = 12", "pictures = 80").replace("step = 4", "step = 12")
+    (tmp_path / "r.toml").write_text(recipe.replace("steps = 60", "steps = 100"))
     geopipe.train(tmp_path / "r.toml", tmp_path / "straight")
     steps = []
 
@@ -81,7 +83,7 @@ def test_training_learns_and_resumes_to_the_same_weights(tmp_path, monkeypatch):
     for _ in range(2):
         with suppress(KeyboardInterrupt):
             geopipe.train(tmp_path / "r.toml", tmp_path / "resumed", progress=interrupt)
-    assert steps == list(range(1, 61))
+    assert steps == list(range(1, 101))
     assert load_model(tmp_path / "straight").sha256 == load_model(tmp_path / "resumed").sha256
     geopipe.simulate("sward", tmp_path / "data", seed=9, count=6, size_px=128)
     scores = geopipe.evaluate(tmp_path / "resumed", data=tmp_path / "data", gsd_mm=1)

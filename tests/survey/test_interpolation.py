@@ -54,6 +54,7 @@ def test_photos_along_one_line(tmp_path, out, count):
     south_m = NORTH - cells.centroid.y
     assert cells["canopy_cover"][south_m > 60].isna().all()
     known = cells.dropna(subset="canopy_cover")
+    south_m = south_m[known.index]
     assert known["canopy_cover"].between(0, 1).all()
     assert (
         known["canopy_cover_sd"][known["source"] == "measured"].mean()

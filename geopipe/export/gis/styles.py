@@ -75,7 +75,7 @@ def _graduated(
         _symbol(symbols, str(index), kind, colour, outline)
 
 
-def _value_classes(column: str, values: "pd.Series[float]") -> list[tuple[float, float, str, str]]:
+def _value_classes(column: str, values: pd.Series[float]) -> list[tuple[float, float, str, str]]:
     shown = quantity(column)
     low, high = value_range(values.to_numpy(float), shown)
     edges = [low + (high - low) * step / _CLASSES for step in range(_CLASSES + 1)]
@@ -147,7 +147,7 @@ def layer_style(name: str, frame: pd.DataFrame, hidden: Sequence[str] = ()) -> s
     return tostring(root, encoding="unicode")
 
 
-def raster_style(column: str, values: "pd.Series[float]") -> str:
+def raster_style(column: str, values: pd.Series[float]) -> str:
     shown = quantity(column)
     low, high = value_range(values.to_numpy(float), shown)
     root = Element("qgis", version="3.22")

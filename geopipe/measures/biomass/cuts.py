@@ -44,7 +44,7 @@ _USUAL_KG_HA = (30, 10_000)
 _CUTTING_HEIGHTS_CM = (0.5, 15)
 
 
-def _refuse_too_heavy(table: Table, masses_kg_ha: "pd.Series[float]", question: str) -> None:
+def _refuse_too_heavy(table: Table, masses_kg_ha: pd.Series[float], question: str) -> None:
     if masses_kg_ha.median() > _USUAL_KG_HA[1]:
         raise GeopipeError(
             f"{table.path} gives about {masses_kg_ha.median():,.0f} kg DM/ha, more than a sward grows. {question}"
@@ -120,7 +120,7 @@ def cutting_height_cm(table: Table, given_cm: float | None) -> float:
     return height_cm
 
 
-def _plated(table: Table, plate_equation: tuple[float, float] | None) -> "pd.Series[float]":
+def _plated(table: Table, plate_equation: tuple[float, float] | None) -> pd.Series[float]:
     if plate_equation is None:
         raise GeopipeError(
             f"{table.path} has plate-meter readings. Give the meter's equation with `plate_equation`, A and B in kg DM/ha = A x reading + B."

@@ -90,7 +90,7 @@ class MassHead:
         np.savez(path, allow_pickle=False, **arrays)
 
     @classmethod
-    def load(cls, path: Path) -> "MassHead":
+    def load(cls, path: Path) -> MassHead:
         try:
             with np.load(path, allow_pickle=False) as arrays:
                 return cls(

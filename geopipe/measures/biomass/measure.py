@@ -110,7 +110,7 @@ class Biomass(ModelMeasure):
     def tiling(self, native_pixel_m: float, sampled: bool) -> Tiling:
         return quadrat_tiling(self.model.card)
 
-    def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> "Biomass":
+    def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> Biomass:
         """A camera's NDVI is not on the scale of training, so it only goes with a height that was given."""
         lookout = self.lookout.suited_to(gsd_m, QUADRAT_M[0] * QUADRAT_M[1], is_photo=True)
         return replace(self, lookout=lookout.first_reader(), takes_ndvi_alone=is_photo)
@@ -171,7 +171,7 @@ class Biomass(ModelMeasure):
         (seen,) = where_seen(pixels.valid, [])
         return Reading([seen * np.float32(found.get(name, 0)) for name in self.sums], look=look)
 
-    def withheld(self, sums: pd.DataFrame) -> "pd.Series[str]":
+    def withheld(self, sums: pd.DataFrame) -> pd.Series[str]:
         """Bare ground lies between the rows of a crop too, so it has no say."""
         strange_m2 = sums[list(_REASONS)]
         is_strange = strange_m2.sum(axis=1) > 1.02 * (sums["familiar_m2"] - sums["bare_m2"]).clip(

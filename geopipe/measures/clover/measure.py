@@ -65,7 +65,7 @@ class Clover(ModelMeasure):
 
     withholds: bool = True
     """Whether ground that does not look like pasture is left null."""
-    checker: "Clover | None" = None
+    checker: Clover | None = None
     """A network of the same classes and stride, which has an equal say on what looks like the wrong scene."""
     is_scale_suspect: bool = False
 
@@ -94,7 +94,7 @@ class Clover(ModelMeasure):
     covers = dict(zip((*_GREEN, "soil"), _COVERS, strict=True))
 
     @classmethod
-    def create(cls, setup: Setup, model: Model | None) -> "Clover":
+    def create(cls, setup: Setup, model: Model | None) -> Clover:
         return Clover(model, setup.device) if model else ShippedClover.on(setup.device)
 
     @classmethod
@@ -127,7 +127,7 @@ class Clover(ModelMeasure):
             self.is_scale_suspect,
         )
 
-    def _with_reader(self, reader: SecondReader | None) -> "Clover":
+    def _with_reader(self, reader: SecondReader | None) -> Clover:
         card = self.model.card.model_copy(update={"second_reader": reader})
         return Clover(
             replace(self.model, card=card),
@@ -137,7 +137,7 @@ class Clover(ModelMeasure):
             self.is_scale_suspect,
         )
 
-    def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> "Clover":
+    def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> Clover:
         card = self.model.card
         if (reader := card.second_reader) is None:
             return self
@@ -145,7 +145,7 @@ class Clover(ModelMeasure):
         most = max(reader.most_windows, round(reader.least_windows / blocks))
         return self._with_reader(reader.model_copy(update={"most_windows": most}))
 
-    def first_reader(self) -> "Clover":
+    def first_reader(self) -> Clover:
         """Without the slow second one, which only refines the share."""
         return self._with_reader(None)
 
@@ -179,7 +179,7 @@ class Clover(ModelMeasure):
             classes=class_mask(wins, planes[0]),
         )
 
-    def withheld(self, sums: pd.DataFrame) -> "pd.Series[str]":
+    def withheld(self, sums: pd.DataFrame) -> pd.Series[str]:
         """Soil lies under crops and pasture alike, so between those the plants decide."""
         other_m2, crop_m2, wrong_m2 = (
             sums.get(name, 0 * sums["soil"]) for name in ("other", "crop", "wrong_scale")
@@ -283,7 +283,7 @@ class ShippedClover(Clover):
     air: Clover
 
     @classmethod
-    def on(cls, device: Device) -> "ShippedClover":
+    def on(cls, device: Device) -> ShippedClover:
         fast, air = (Clover(shipped_model(name), device) for name in (cls.name, AIR))
         return cls(
             fast.model, device, close=Clover(shipped_model(CLOSE), device, checker=fast), air=air

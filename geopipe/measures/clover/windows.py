@@ -48,7 +48,7 @@ _FEW_WINDOWS = 8
 def _clover_and_green(shares: Array, seen: Array) -> list[float]:
     weights = cv2.resize(seen, shares.shape[:0:-1], interpolation=cv2.INTER_AREA)
     means = (shares[: len(Sward)] * weights).mean(axis=(1, 2))
-    return [means[Sward.CLOVER], means[Sward.GRASS :].sum()]
+    return [means[Sward.CLOVER], float(means[Sward.GRASS :].sum())]
 
 
 def read_twice(

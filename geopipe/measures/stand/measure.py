@@ -161,7 +161,7 @@ class Stand(ModelMeasure):
     def _sown(self) -> Crop:
         return self.crop.model_copy(update={"least_crop_probability": self.thresholds[1]})
 
-    def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> "Stand":
+    def suited_to(self, gsd_m: float, area_m2: float, is_photo: bool) -> Stand:
         if not self.crop.reads_finer:
             return self
         card = self.model.card
@@ -235,7 +235,7 @@ class Stand(ModelMeasure):
             return Rescaling(factor, _ROW_SCALE_SD)
         return Rescaling(note="scale not corrected: no rows near the given spacing")
 
-    def withheld(self, sums: pd.DataFrame) -> "pd.Series[str]":
+    def withheld(self, sums: pd.DataFrame) -> pd.Series[str]:
         return withholding.first_of(
             {withholding.CANOPY: sums["closed_m2"] > sums["observed_m2"] / 2}
         )
@@ -284,7 +284,7 @@ class Stand(ModelMeasure):
         return pd.DataFrame(counted, index=table.cells.index)
 
     @classmethod
-    def flags(cls, frame: pd.DataFrame, summary: Record) -> dict[str, "pd.Series[bool]"]:
+    def flags(cls, frame: pd.DataFrame, summary: Record) -> dict[str, pd.Series[bool]]:
         seeds_m2 = StandSummary.of(summary).settings.seeding_rate_m2
         return {"over_seeding_rate": frame["plants_m2"] > seeds_m2} if seeds_m2 else {}
 

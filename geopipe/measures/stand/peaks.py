@@ -23,7 +23,7 @@ class Peaks(NamedTuple):
     """From the middle of that pixel."""
     heights: Array
 
-    def take(self, chosen: Array) -> "Peaks":
+    def take(self, chosen: Array) -> Peaks:
         return Peaks(*(each[chosen] for each in self))
 
     def in_core(self, core: Core, stride: int) -> Array:

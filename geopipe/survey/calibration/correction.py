@@ -25,7 +25,7 @@ from geopipe.survey.survey import Survey
 LEAST_SAMPLES = 5
 
 
-def _looks_of(survey: Survey, column: str, images: "pd.Series[str]") -> Array:
+def _looks_of(survey: Survey, column: str, images: pd.Series[str]) -> Array:
     """One row a photo; the mean for a sample whose look is not known, and no columns if none is."""
     if survey.looks is None or not quantity(column).is_cut:
         return np.empty((len(images), 0))

@@ -22,7 +22,7 @@ class LookFit:
     weights: Array
 
     @classmethod
-    def fit(cls, looks: Array, residuals: Array) -> "LookFit":
+    def fit(cls, looks: Array, residuals: Array) -> LookFit:
         centre = looks.mean(axis=0)
         centred = looks - centre
         dual = np.linalg.solve(centred @ centred.T + _RIDGE * np.eye(len(looks)), residuals)
@@ -33,7 +33,7 @@ class LookFit:
 
 
 def onto_cells(
-    corrections: "pd.Series[float]",
+    corrections: pd.Series[float],
     photos: gpd.GeoDataFrame,
     cells: gpd.GeoDataFrame,
     cell_m: float,

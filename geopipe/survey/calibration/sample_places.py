@@ -89,7 +89,7 @@ def estimates_at(
     return found
 
 
-def refuse_own_estimates(samples: GroundSamples, column: str, raw: "pd.Series[float]") -> None:
+def refuse_own_estimates(samples: GroundSamples, column: str, raw: pd.Series[float]) -> None:
     """A column copied from `photos.csv` would agree with the survey perfectly, and prove nothing."""
     given = samples.values[column]
     telling = raw.notna() & (given > 0)

@@ -61,7 +61,7 @@ class MeasuredPhotos:
     photos: gpd.GeoDataFrame
     estimates: pd.DataFrame
 
-    def __getitem__(self, chosen: Array) -> "MeasuredPhotos":
+    def __getitem__(self, chosen: Array) -> MeasuredPhotos:
         return MeasuredPhotos(self.measure, self.photos[chosen], self.estimates[chosen])
 
     def site_sd(self, column: str, estimates: pd.DataFrame) -> Array:

@@ -45,7 +45,7 @@ def _rescaling(record: PhotoRecord, measures: Sequence[Measure]) -> Rescaling:
     return next((each for each in found if each != Rescaling()), Rescaling())
 
 
-def _rescaled(measure: Measure, sums: pd.DataFrame, scale: "pd.Series[float]") -> pd.DataFrame:
+def _rescaled(measure: Measure, sums: pd.DataFrame, scale: pd.Series[float]) -> pd.DataFrame:
     powers = dict.fromkeys(measure.sums, 2) | dict(measure.points.sums if measure.points else {})
     return sums.assign(**{name: sums[name] * scale**power for name, power in powers.items()})
 

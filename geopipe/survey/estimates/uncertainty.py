@@ -55,7 +55,7 @@ def with_errors(
 
 
 def _sampling_sd(
-    measure: Measure, by_block: pd.DataFrame, cell_m2: "pd.Series[float]"
+    measure: Measure, by_block: pd.DataFrame, cell_m2: pd.Series[float]
 ) -> pd.DataFrame:
     """From the spread between the blocks of a cell, pooled with that of all other cells."""
     pooled_weight = 3
@@ -76,7 +76,7 @@ def _sampling_sd(
 def from_blocks(
     measure: Measure,
     by_block: pd.DataFrame,
-    area_m2: "pd.Series[float]",
+    area_m2: pd.Series[float],
     gsd_m: float,
     is_sample: bool,
 ) -> pd.DataFrame:

@@ -13,14 +13,14 @@ from geopipe.measures.withholding import BARE, COLUMN
 from geopipe.survey.summary import Summary, Withheld
 
 
-def around_photos(reasons: "pd.Series[str]", homes: Array, paddocks: Array) -> "pd.Series[str]":
+def around_photos(reasons: pd.Series[str], homes: Array, paddocks: Array) -> pd.Series[str]:
     """A reason for each cell, from the photos that lie in the cells `homes`.
 
     Interpolation must not carry pasture across a road, nor let one misread photo speak for a
     paddock of maize.
     """
 
-    def commonest(chosen: "pd.Series[str]", groups: Array, more_than: float) -> "pd.Series[str]":
+    def commonest(chosen: pd.Series[str], groups: Array, more_than: float) -> pd.Series[str]:
         is_most = chosen.notna().groupby(groups).transform("mean") > more_than
         kept = (is_most & chosen.notna()).to_numpy()
         return chosen[kept].groupby(groups[kept]).agg(lambda own: own.mode()[0])
@@ -30,7 +30,7 @@ def around_photos(reasons: "pd.Series[str]", homes: Array, paddocks: Array) -> "
     return by_cell.astype(object).where(by_cell.notna(), by_paddock)
 
 
-def _tally(reasons: "pd.Series[str]", amounts: Array) -> dict[str, float]:
+def _tally(reasons: pd.Series[str], amounts: Array) -> dict[str, float]:
     return dict(
         pd.Series(amounts, reasons.index).groupby(reasons).sum().sort_values(ascending=False)
     )

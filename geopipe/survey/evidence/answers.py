@@ -48,17 +48,17 @@ class Answers(Settings):
         """The oldest first."""
         return (question for each in self.rounds for question in each)
 
-    def with_round(self, questions: Sequence[Question]) -> "Answers":
+    def with_round(self, questions: Sequence[Question]) -> Answers:
         return (
             self.model_copy(update={"rounds": (*self.rounds, tuple(questions))})
             if questions
             else self
         )
 
-    def asking(self, questions: Sequence[Question]) -> "Answers":
+    def asking(self, questions: Sequence[Question]) -> Answers:
         return self.model_copy(update={"asked": tuple(questions)})
 
-    def undone(self) -> "Answers":
+    def undone(self) -> Answers:
         """The last round is open again, with its answers. Edits to the plants layer just go."""
         reopened = tuple(each for each in self.rounds[-1] if each.id)
         return Answers(rounds=self.rounds[:-1], asked=reopened or self.asked)

@@ -108,7 +108,7 @@ class Ground:
     has_mosaic: bool
 
     @classmethod
-    def of(cls, case: Case, survey: Survey, column: str) -> "Ground":
+    def of(cls, case: Case, survey: Survey, column: str) -> Ground:
         return cls(survey, column, any(not sheet.image for sheet in case.sheets))
 
     @cached_property

@@ -27,7 +27,7 @@ _BALANCING_ROUNDS = 50
 _NO_ERROR = ErrorModel(floor=0)
 
 
-def _site_sd(error: ErrorModel, frame: pd.DataFrame, column: str) -> "pd.Series[float]":
+def _site_sd(error: ErrorModel, frame: pd.DataFrame, column: str) -> pd.Series[float]:
     return pd.Series(error.site_share * model_sd(error, frame, column), frame.index)
 
 
@@ -122,7 +122,7 @@ def with_counts(survey: Survey, case: Case, sift: Sift) -> Survey:
     return _with_review(_changed(survey, corrected, {density: site}, column), column, review)
 
 
-def _reweighted(covers: pd.DataFrame, factors: "pd.Series[float]") -> pd.DataFrame:
+def _reweighted(covers: pd.DataFrame, factors: pd.Series[float]) -> pd.DataFrame:
     scaled = (covers + _LEAST_COVER) * factors
     return scaled.div(scaled.sum(axis=1), axis=0)
 

@@ -19,7 +19,7 @@ class Scaler:
     sd: Array
 
     @classmethod
-    def of(cls, traits: Array) -> "Scaler":
+    def of(cls, traits: Array) -> Scaler:
         return cls(traits.mean(axis=0), traits.std(axis=0) + 0.02)
 
     def __call__(self, traits: Array) -> Array:
@@ -34,7 +34,7 @@ class Head:
     covariance: Array
 
     @classmethod
-    def fit(cls, looks: Array, priors: Array, is_yes: Array, trust: Array) -> "Head":
+    def fit(cls, looks: Array, priors: Array, is_yes: Array, trust: Array) -> Head:
         """`priors` are the network's log-odds, and `trust` is what each answer counts for."""
         precision = np.r_[_SHIFT_SD, np.full(looks.shape[1] - 1, _WEIGHT_SD)] ** -2.0
         weights = np.zeros(len(precision))

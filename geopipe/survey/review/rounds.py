@@ -34,7 +34,7 @@ class Review:
     """By measure. That of a measure of covers only holds its case."""
 
     @classmethod
-    def of(cls, measures: Sequence[Measure], observed: Observed, answers: Answers) -> "Review":
+    def of(cls, measures: Sequence[Measure], observed: Observed, answers: Answers) -> Review:
         given = tuple(answers.given())
         cases = (
             Case(each, sheets_of(observed, each), given) for each in filter(is_reviewable, measures)

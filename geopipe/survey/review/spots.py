@@ -25,9 +25,9 @@ _SPOTS_FOR_GROUPS = 6000
 
 @dataclass(frozen=True)
 class Covers:
-    means: "pd.Series[float]"
+    means: pd.Series[float]
     """By column, like the next."""
-    sds: "pd.Series[float]"
+    sds: pd.Series[float]
     spots: int
 
 

@@ -34,7 +34,7 @@ class Places:
     def __len__(self) -> int:
         return len(self.xy_m)
 
-    def __getitem__(self, chosen: Array) -> "Places":
+    def __getitem__(self, chosen: Array) -> Places:
         return Places(self.xy_m[chosen], self.paddock[chosen])
 
     @property

@@ -31,7 +31,7 @@ _AROUND_POINTS_M = 0.08
 _CLASS_IDS = {name: index for index, name in enumerate(SWARD_CLASSES)} | {"dead": 0, "weeds": 3}
 
 
-def _labels(frame: gpd.GeoDataFrame) -> "pd.Series[str]":
+def _labels(frame: gpd.GeoDataFrame) -> pd.Series[str]:
     column = next((name for name in frame if name.lower() in ("class", "label")), None)
     return (
         frame[column].fillna("").astype(str).str.strip().str.lower()

@@ -45,7 +45,7 @@ def _one_row_a_photo(table: Table) -> Table:
     return replace(table, cells=rows.join(targets.fillna(""), on="image"))
 
 
-def _groups(table: Table) -> "pd.Series[str]":
+def _groups(table: Table) -> pd.Series[str]:
     """A trip is one site's visits within a week of each other."""
     cells = table.cells
     if "group" in table:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -15,7 +14,6 @@ from geopipe_models.pseudo_labels import colour_labels
 from geopipe_models.recipe import Stage
 from geopipe_sim import strange
 
-ItemT = TypeVar("ItemT")
 Masked = tuple[Array, Array]
 """RGB and its mask, at the model's GSD."""
 Pool = Sequence[Masked]
@@ -24,7 +22,7 @@ _ZOOMS = 0.3  # the spread of their logarithm
 _CUT_OFF_SHARE = 0.08
 
 
-def _any(rng: np.random.Generator, items: Sequence[ItemT]) -> ItemT:
+def _any[ItemT](rng: np.random.Generator, items: Sequence[ItemT]) -> ItemT:
     return items[int(rng.integers(len(items)))]
 
 
