@@ -9,6 +9,7 @@ import numpy as np
 from geopipe.core.folder import OutputFolder, open_output
 from geopipe.core.manifest import STATE
 from geopipe.core.types import Array
+from geopipe.export.gis.rasters import quiet_helper
 from geopipe.export.gis.survey_files import read_summary, read_survey, write_survey
 from geopipe.export.web.webmap import write_webmap
 from geopipe.prescription.prescription import Prescription
@@ -45,8 +46,10 @@ def stage_webmap(
 
 
 def stage_survey(staging: Path, survey: Survey, pictures: Path) -> None:
-    write_survey(staging, survey)
-    stage_webmap(staging, survey, pictures)
+    with quiet_helper() as helper:
+        webmap = helper.submit(stage_webmap, staging, survey, pictures)
+        write_survey(staging, survey)
+        webmap.result()
     if survey.summary.calibration:
         from geopipe.export.report.charts import write_calibration_chart
 

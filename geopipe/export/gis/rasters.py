@@ -1,6 +1,8 @@
 """Cloud-optimised GeoTIFFs."""
 
+import warnings
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from pyproj import CRS
+from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetWriter
 from rasterio.windows import Window
 
@@ -23,6 +26,16 @@ from geopipe.measures.registry import count_columns, estimate_columns, quantity
 from geopipe.observe.mosaics import Observations
 from geopipe.observe.preview import Preview
 from geopipe.survey.cells import cell_centres
+
+
+@contextmanager
+def quiet_helper() -> Iterator[ThreadPoolExecutor]:
+    """A second thread for rasters. rasterio hides a warning in a way that two threads undo."""
+    with (
+        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+        ThreadPoolExecutor(1) as helper,
+    ):
+        yield helper
 
 
 @contextmanager

@@ -8,7 +8,6 @@ import base64
 import io
 import json
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +27,7 @@ from geopipe.core.grid import Bounds, Grid
 from geopipe.core.quantities import RAMPS
 from geopipe.core.types import Array
 from geopipe.export.colours import value_range, zone_colours
+from geopipe.export.gis.rasters import quiet_helper
 from geopipe.export.machine.rate_grid import in_degrees
 from geopipe.measures.registry import estimate_columns, quantity
 from geopipe.prescription.prescription import Prescription, doses, rate_labels
@@ -227,7 +227,7 @@ def write_webmap(
     prescription: Prescription | None = None,
 ) -> None:
     assert survey.cells is not None and survey.fields is not None
-    with ThreadPoolExecutor(1) as helper:
+    with quiet_helper() as helper:
         imagery = helper.submit(_imagery, preview) if preview.exists() else None
         from geopipe.export.web.leaflet import page_showing
 

@@ -15,6 +15,8 @@ from geopipe.measures.findings import BlockTally, StoredBlocks, points_within
 from geopipe.measures.stand.crops import Crop
 from geopipe.measures.stand.tiles import HALO_M, analyse_tile, labels_of
 
+_UNSEEN = shapely.Polygon()
+
 
 def count_blocks(
     run: StoredBlocks,
@@ -33,7 +35,7 @@ def count_blocks(
         grid, sums = block_grid(run.plan.grid, block), run.get(block, "sums")
         points = points_within(run, block, ground)
         if sums is None:
-            return points, shapely.Polygon()
+            return points, _UNSEEN
         squares = Grid(grid.west_m, grid.north_m, grid.pixel_m * block.pool_px, *sums.shape[1:])
         is_seen = counted_m2(sums) > 0.5 * squares.pixel_m**2
         seen = None if is_seen.all() else outline(is_seen, squares.transform)
@@ -42,7 +44,7 @@ def count_blocks(
         return points, seen
 
     for block in chosen:
-        if run.get(block, "sums") is None:
+        if load(block)[1] is _UNSEEN:
             continue
         grid = block_grid(run.plan.grid, block)
         offsets = product((0, -side_px[0], side_px[0]), (0, -side_px[1], side_px[1]))
