@@ -1,10 +1,13 @@
 """Drone orthomosaics and cart photos to maps of clover, dry matter and plants, and to nitrogen rates."""
 
 from geopipe.api.verbs import (
+    applied,
     batch,
     calibrate,
+    compare,
     demo,
     evaluate,
+    farm,
     inspect,
     map,
     plan,
@@ -15,6 +18,7 @@ from geopipe.api.verbs import (
     report,
     review,
     rules,
+    season,
     simulate,
     train,
 )
@@ -24,10 +28,13 @@ from geopipe.core.version import __version__
 __all__ = [
     "GeopipeError",
     "__version__",
+    "applied",
     "batch",
     "calibrate",
+    "compare",
     "demo",
     "evaluate",
+    "farm",
     "inspect",
     "map",
     "plan",
@@ -38,6 +45,7 @@ __all__ = [
     "report",
     "review",
     "rules",
+    "season",
     "simulate",
     "train",
 ]

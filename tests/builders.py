@@ -108,9 +108,17 @@ def write_areas(path, shapes, crs=UTM, **columns):
 
 
 def make_survey(
-    folder, shapes, values, column="clover_fraction", sd=0.0, crs=UTM, extra=None, **attributes
+    folder,
+    shapes,
+    values,
+    column="clover_fraction",
+    sd=0.0,
+    crs=UTM,
+    extra=None,
+    parts=None,
+    **attributes,
 ):
-    """A survey folder in which `column` is `values(east_m, south_m)`."""
+    """A survey folder in which `column` is `values(east_m, south_m)`, and each of `parts` a share of it."""
     attributes.setdefault("field", [f"F{number}" for number in range(len(shapes))])
     fields = gpd.GeoDataFrame(attributes, geometry=list(shapes), crs=crs)
     cells = make_cells(fields, 5.0).reset_index(drop=True)
@@ -120,6 +128,8 @@ def make_survey(
         source="measured",
         **{column: values(east_m, south_m), f"{column}_sd": sd},
     )
+    for name, share in (parts or {}).items():
+        cells = cells.assign(**{name: share * cells[column], f"{name}_sd": share * sd})
     summary = {
         "format_version": 1,
         "created": "2027-06-01",

@@ -14,6 +14,11 @@ def out(tmp_path):
     return tmp_path / "out"
 
 
+@pytest.fixture
+def farm(tmp_path):
+    return tmp_path / "farm"
+
+
 @pytest.fixture(scope="session")
 def swards():
     """Simulated 1 mm pictures, from no clover to mostly clover."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from geopipe.api.signatures import taking
 from geopipe.core.sources import SomePath
+from geopipe.options.farming import AppliedOptions, CompareOptions, FarmOptions, SeasonOptions
 from geopipe.options.learning import DemoOptions, EvaluateOptions, SimulateOptions, TrainOptions
 from geopipe.options.mapping import (
     BatchOptions,
@@ -103,6 +104,44 @@ def report(options: ReportOptions) -> Path:
     from geopipe.pipeline.report import report_on
 
     return report_on(options)
+
+
+@taking(FarmOptions)
+def farm(options: FarmOptions) -> "GeoDataFrame":
+    """Make a farm's folder, or change only what is given. Every survey inside it uses its settings.
+
+    Returns the paddocks.
+    """
+    from geopipe.pipeline.farm.setting_up import set_up_farm
+
+    return set_up_farm(options).paddocks
+
+
+@taking(AppliedOptions)
+def applied(options: AppliedOptions) -> "DataFrame":
+    """Record a survey's prescription in its farm's ledger as spread, once however often it is called.
+
+    Returns its rows of applications.csv, one a paddock.
+    """
+    from geopipe.pipeline.farm.applying import record_spreading
+
+    return record_spreading(options).rows
+
+
+@taking(SeasonOptions)
+def season(options: SeasonOptions) -> "DataFrame":
+    """Write a farm's season.csv, season_farm.csv and season.pdf. Returns the first: one row a paddock and visit."""
+    from geopipe.pipeline.farm.season import sum_up_season
+
+    return sum_up_season(options).table
+
+
+@taking(CompareOptions)
+def compare(options: CompareOptions) -> "GeoDataFrame":
+    """Map the change between two surveys, later less earlier, as a survey like any other. Returns its cells."""
+    from geopipe.pipeline.comparing import compare_surveys
+
+    return compare_surveys(options).main_layer
 
 
 def rules() -> "DataFrame":

@@ -8,6 +8,7 @@ import click
 from geopipe.cli.building import Commands, as_typed
 from geopipe.core.errors import GeopipeError
 from geopipe.core.version import __version__
+from geopipe.options.farming import AppliedOptions, CompareOptions, FarmOptions, SeasonOptions
 from geopipe.options.learning import DemoOptions, EvaluateOptions, SimulateOptions, TrainOptions
 from geopipe.options.mapping import (
     BatchOptions,
@@ -129,6 +130,42 @@ def report(options: ReportOptions) -> None:
     from geopipe.pipeline.report import report_on
 
     click.echo(f"The report is {report_on(options)}.")
+
+
+@commands.taking(FarmOptions)
+def farm(options: FarmOptions) -> None:
+    """Make or update a farm, whose surveys share its paddocks, settings and limits."""
+    from geopipe.cli import farm_printing
+    from geopipe.pipeline.farm.setting_up import set_up_farm
+
+    farm_printing.farm(set_up_farm(options))
+
+
+@commands.taking(AppliedOptions)
+def applied(options: AppliedOptions) -> None:
+    """Record a prescription in its farm's ledger as spread."""
+    from geopipe.cli import farm_printing
+    from geopipe.pipeline.farm.applying import record_spreading
+
+    farm_printing.applied(record_spreading(options))
+
+
+@commands.taking(SeasonOptions)
+def season(options: SeasonOptions) -> None:
+    """Give a farm's covers, growth, wedge, clover and nitrogen."""
+    from geopipe.cli import farm_printing
+    from geopipe.pipeline.farm.season import sum_up_season
+
+    farm_printing.season(sum_up_season(options), options.folder)
+
+
+@commands.taking(CompareOptions)
+def compare(options: CompareOptions) -> None:
+    """Map the change between two surveys."""
+    from geopipe.cli import printing
+    from geopipe.pipeline.comparing import compare_surveys
+
+    printing.survey(compare_surveys(options).summary, options.output)
 
 
 @commands.command()

@@ -10,11 +10,15 @@ import click
 
 from geopipe.cli.building import as_typed
 from geopipe.core.units import describe_length
+from geopipe.export.report.limits import limit_lines
+from geopipe.export.report.units import Units
+from geopipe.farming.changes import change_lines
 from geopipe.measures.registry import kinds_in, quantity
 from geopipe.pipeline.inspection import Inspected
 from geopipe.prescription.record import PrescriptionRecord
 from geopipe.survey.estimates.withheld import withheld_lines
 from geopipe.survey.evidence.answers import REVIEW
+from geopipe.survey.fit import LEAST_SAMPLES
 from geopipe.survey.review.correction import SURE_WITHIN
 from geopipe.survey.review.rounds import review_lines
 from geopipe.survey.summary import Summary
@@ -51,7 +55,7 @@ def survey(summary: Summary, folder: Path) -> None:
             f"{_area(totals.area_ha)}: {_area(totals.measured_ha)} measured, {_area(totals.interpolated_ha)} interpolated."
         )
     lines += [f"  {line}" for line in _means(summary.means, 16)]
-    lines += withheld_lines(summary, _area)
+    lines += [*withheld_lines(summary, _area), *change_lines(summary, _area)]
     for kind in kinds_in(summary.means):
         lines += [*kind.remarks(summary), *kind.findings(summary, _area)]
     if 1 < len(summary.fields) <= _MOST_FIELDS:
@@ -96,11 +100,15 @@ def calibration(summary: Summary) -> None:
         height = "" if fit.cutting_height_cm is None else f", cut at {fit.cutting_height_cm:g} cm"
         errors = f"RMSE {shown.format(fit.raw_rmse)} raw, {shown.format(fit.leave_one_out_rmse)} calibrated (leave-one-out)"
         click.echo(
-            f"{shown.title}, {fit.samples} samples{height}: {errors}, {shown.format(fit.no_survey_rmse)} by guessing their mean."
+            f"{shown.title}, {fit.described}{height}: {errors}, {shown.format(fit.no_survey_rmse)} by guessing their mean."
         )
         if not fit.is_applied:
             click.echo("  The correction did no better than none, so it is not applied.")
-        if not fit.supports(name):
+        if fit.own_samples < LEAST_SAMPLES:
+            click.echo(
+                f"  Prescriptions stay provisional until this visit has {LEAST_SAMPLES} samples of its own."
+            )
+        elif not fit.supports(name):
             click.echo(
                 "  The samples do not bear the survey out, so prescriptions stay provisional. Check that each is matched to its place, or take more."
             )
@@ -114,8 +122,10 @@ def prescription(record: PrescriptionRecord, folder: Path) -> None:
         f"Total N: {record.total_n_kg:,.{decimals}f} kg on {_area(record.area_ha)}, as {record.total_product:,.{decimals}f} {unit} of {record.product.name}.",
         f"Saving against the uniform rate: {saving:z,.{decimals}f} kg N{share}, or {record.saving_product:z,.{decimals}f} {unit} of product.",
     ]
-    if record.cost is not None:
-        lines.append(f"Cost: {record.cost:,.2f}. Saving: {record.saving_cost:,.2f}.")
+    if record.cost is not None and record.saving_cost is not None:
+        lines.append(
+            f"Cost: {record.money(record.cost, 2)}. Saving: {record.money(record.saving_cost, 2)}."
+        )
     if record.no_estimate_ha:
         lines.append(
             f"{_area(record.no_estimate_ha)} has no estimate, and gets the base rate within the limits."
@@ -137,6 +147,9 @@ def prescription(record: PrescriptionRecord, folder: Path) -> None:
         lines.append(f"From the boundary: {', '.join(counts)}. Of two limits, the stricter holds.")
     if record.exclusions:
         lines.append(f"Excluded, until --clear-exclusions: {', '.join(record.exclusions)}.")
+    if record.farm:
+        lines += limit_lines(record, Units(record.settings.units == "us"))
+        lines.append(f"Once it is spread, run: geopipe applied {folder}")
     lines += [f"Warning: {warning}" for warning in record.warnings]
     click.echo(
         "\n".join(

@@ -99,9 +99,10 @@ class OutputFolder:
         """Move the staged files in, and drop this writer's earlier ones: all, or those that match `replacing`.
 
         Any of the run's own `inputs` among those is kept, like a file that the user has changed.
-        Files whose changes were `taken` into the results are not.
+        Files whose content was `taken` into the results are not, whoever wrote them.
         """
         new, listed = files_in(self.staging), read_manifest(self.path)
+        listed |= {name: Entry(self._writer, "") for name in taken if name in new}
         old = self._outdated(listed, new, replacing)
         self._refuse_overwriting(listed, new, old)
         present = sorted(
@@ -179,10 +180,10 @@ def settle(path: Path) -> None:
 
 @contextmanager
 def open_output(path: Path, writer: Writer = "map") -> Iterator[OutputFolder]:
-    """Lock a new folder, an empty one, or one that geopipe made."""
+    """Lock a new folder, an empty one, or one that geopipe made. A farm may be any folder."""
     check_name(path.absolute())
     is_taken = path.is_dir() and any(item.name not in _SYSTEM_FILES for item in path.glob("*"))
-    if is_taken and not is_output_folder(path):
+    if is_taken and not is_output_folder(path) and writer != "farm":
         raise OutputFolderError(
             f"{path} holds files that geopipe did not write. Choose a new or empty folder."
         )

@@ -11,6 +11,9 @@ from rasterio import features
 from geopipe.core.grid import Grid
 from geopipe.core.types import Array
 
+SLIVER_M2 = 0.05
+"""Less shared ground than this comes of rounding."""
+
 _COVERAGE_SAMPLES = 400_000
 
 

@@ -10,8 +10,12 @@ RAMPS = {
     "brown": ("#fff6e0", "#eab765", "#b3641e", "#562a08"),
     "blue": ("#f2f7fc", "#9cc3e2", "#3b7fbb", "#0a2f6b"),
     "purple": ("#f7f4fa", "#b9add6", "#7459a6", "#35106b"),
+    "change": ("#7f3b08", "#e8a04c", "#f7f7f7", "#6aaed6", "#0a3b70"),
 }
-"""Each runs steadily in lightness, so it reads in any colour vision and in grey print."""
+"""Each reads in any colour vision, and all but the last in grey print, since they run steadily in lightness."""
+
+CHANGE, CHANGED = "_change", "_changed"
+"""They end the columns of a comparison: a difference, and its sign where that is beyond the noise."""
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ class Settings(BaseModel):
             reason = first["msg"].removeprefix("Value error, ")
             if first["type"] == "extra_forbidden":
                 reason = "there is no such setting; check its spelling"
-            if key == "format_version":
+            if key.endswith("format_version"):
                 reason = "this version of geopipe does not know that format; upgrade geopipe"
             raise GeopipeError(": ".join(filter(None, [where, key, reason])) + ".") from error
 

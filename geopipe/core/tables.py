@@ -7,7 +7,8 @@ import warnings
 import zipfile
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from geopipe.core.sources import InMemory, Source
 
 MAX_TABLE_BYTES = 200_000_000
 _HEADER_SEARCH_ROWS = 30
+_FIRST_YEAR, _YEARS_AHEAD = 1990, 10
 _BLANKS = {"", "na", "n/a", "nan", "null", "none", "-", "#n/a"}
 _FILLER_WORDS = {"of", "in", "per", "the", "as"}
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
@@ -35,6 +37,14 @@ def plain_name(text: object) -> str:
     return re.sub(r"[\W_]+", "", str(text).casefold().replace("%", "pct").replace("²", "2"))
 
 
+class Layout(NamedTuple):
+    """How to add a line to a table's file."""
+
+    separator: str
+    columns: tuple[str | None, ...]
+    """In the file's order; None for one that is not ours."""
+
+
 @dataclass(frozen=True)
 class Table:
     """Text cells under their own column names, indexed by line number."""
@@ -43,6 +53,7 @@ class Table:
     cells: pd.DataFrame
     unused: tuple[str, ...] = ()
     """The headings of its other columns."""
+    layout: Layout = Layout(",", ())
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
@@ -111,17 +122,35 @@ class Table:
         parts = text.str.extract(r"^(\d{1,2})([./-])(\d{1,2})[./-]\d{2,4}")
         first, second = (pd.to_numeric(parts[index]) for index in (0, 2))
         day_first = bool((first > 12).any() or (parts[1] == ".").any())
-        if not day_first and not (second > 12).any():
+        if day_first == (second > 12).any():
             self.refuse(
-                first.notna() & (first != second),
+                (first <= 12) & (second <= 12) & (first != second),
                 column,
                 "where day and month are unclear; write YYYY-MM-DD",
             )
-        times = pd.to_datetime(text, format="mixed", dayfirst=day_first, utc=True, errors="coerce")
+        # Told that days come first, pandas would turn 2027-06-05 round too.
+        times, turned = (
+            pd.to_datetime(text, format="mixed", dayfirst=each, utc=True, errors="coerce")
+            for each in (False, day_first)
+        )
+        times = times.where(first.isna(), turned)
         self.refuse(
             times.isna() & text.notna(), column, "which is not a date; write YYYY-MM-DD HH:MM:SS"
         )
         return times.dt.tz_localize(None)
+
+    def days(self, column: str) -> pd.Series[pd.Timestamp]:
+        """Whole dates of farm work, as written. Blank cells are NaT."""
+        text = self.cells[column].str.replace(r"(?i)[ T]\d\d?:\d\d.*", "", regex=True)
+        days = replace(self, cells=text.to_frame()).times(column)
+        is_whole = (text.str.count(r"\d+|[^\W\d]{3,}") >= 3) | text.str.fullmatch(r"\d{8}")
+        is_likely = days.dt.year.between(_FIRST_YEAR, date.today().year + _YEARS_AHEAD)
+        self.refuse(
+            days.notna() & ~(is_whole & is_likely),
+            column,
+            "which is no likely day, month and year; write YYYY-MM-DD",
+        )
+        return days
 
 
 class _Reading(NamedTuple):
@@ -260,11 +289,28 @@ def _is_comment(row: list[str], columns: int) -> bool:
     return row[0].startswith("#") and (len(row) < columns or not re.search(r"\d", "".join(row[1:])))
 
 
-def read_table(path: Source, aliases: Aliases) -> Table:
-    """The columns that `aliases` names, whatever their headings' case, punctuation and word order."""
+def _refuse_lost_lines(path: Source, rows: list[list[str]], header_line: int) -> None:
+    for line, row in enumerate(rows):
+        if "\n" in "".join(row):
+            raise GeopipeError(
+                f"{path}, line {line + 1} runs on into the next. Close its quotation mark, or take out the line break."
+            )
+        if line < header_line and sum(bool(re.search(r"\d", cell)) for cell in row) > 1:
+            raise GeopipeError(
+                f"{path}, line {line + 1} lies above the headings. Move the headings to the top."
+            )
+
+
+def read_table(path: Source, aliases: Aliases, is_log: bool = False) -> Table:
+    """The columns that `aliases` names, whatever their headings' case, punctuation and word order.
+
+    A log may have no rows yet, and no line that could be one is passed over.
+    """
     headings = Headings(aliases)
     (rows, separator, _), line = _header(path, aliases, headings)
     header = rows[line]
+    if is_log:
+        _refuse_lost_lines(path, rows, line)
     places: dict[str, int] = {}
     for place, heading in sorted(enumerate(header), key=lambda item: headings.rank(item[1])):
         name = headings.name(heading)
@@ -276,20 +322,25 @@ def read_table(path: Source, aliases: Aliases) -> Table:
     records = {}
     for number, row in enumerate(rows[line + 1 :], start=line + 2):
         cells = [row[place].strip() if place < len(row) else "" for place in places.values()]
-        if not any(cells) or row == header or _is_comment(row, max(places.values()) + 1):
+        if not any(row if is_log else cells) or row == header:
+            continue
+        # A spreadsheet turns a date that it cannot show into ####.
+        if _is_comment(row, max(places.values()) + 1) and not (is_log and row[0].startswith("##")):
             continue
         if separator and any(cell.strip() for cell in row[len(header) :]):
             raise GeopipeError(
                 f"{path}, line {number} has more cells than the header. Quote any value that holds a '{separator}'."
             )
         records[number] = cells
-    if not records:
+    if not records and not is_log:
         raise GeopipeError(f"{path} has a header but no rows.")
     frame = pd.DataFrame.from_dict(records, orient="index", columns=list(places), dtype=str)
     unused = (
         heading.strip() for place, heading in enumerate(header) if place not in places.values()
     )
-    return Table(path, frame, tuple(filter(None, unused)))
+    names = {place: name for name, place in places.items()}
+    layout = Layout(separator, tuple(map(names.get, range(len(header)))))
+    return Table(path, frame, tuple(filter(None, unused)), layout)
 
 
 def match_file_names(table: Table, column: str, names: Collection[str]) -> pd.Series[str]:
@@ -313,12 +364,12 @@ def match_file_names(table: Table, column: str, names: Collection[str]) -> pd.Se
     return matches.map(lambda found: next(iter(found), None))
 
 
-def write_csv(frame: pd.DataFrame, path: Path, append: bool = False) -> None:
+def inert(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_START) else value
 
-    def inert(value: object) -> object:
-        return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_START) else value
 
+def write_csv(frame: pd.DataFrame, path: Path, append: bool = False) -> None:
     plain = pd.DataFrame(frame).drop(columns="geometry", errors="ignore")
     text = plain.select_dtypes(include=["object", "string"]).columns
     plain[text] = plain[text].map(inert)

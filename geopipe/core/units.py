@@ -14,6 +14,8 @@ RATE_UNITS = {
 }
 """kg/ha or L/ha in one of each unit."""
 
+TON_KG = {"metric": 1000.0, "us": 2000 * KG_PER_LB}
+
 AMOUNT_UNITS = {"kg": 1.0, "L": 1.0, "lb": KG_PER_LB, "gal": L_PER_US_GALLON}
 """kg or L in one of each unit."""
 

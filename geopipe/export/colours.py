@@ -14,6 +14,9 @@ def value_range(values: Array, shown: Quantity) -> tuple[float, float]:
     known = values[np.isfinite(values)]
     low, high = np.percentile(known, [1, 99]) if len(known) else (0, 0)
     step = 10.0**-shown.decimals
+    if shown.ramp == "change":  # so that no change is its middle
+        most = max(np.ceil(max(-low, high) / step), 3) * step
+        return float(-most), float(most)
     low = max(min(np.floor(low / step) * step, shown.high - 6 * step), shown.low)
     return float(low), float(max(np.ceil(high / step) * step, low + 6 * step))
 

@@ -9,7 +9,7 @@ from importlib import import_module
 import pandas as pd
 
 from geopipe import measures
-from geopipe.core.quantities import Quantity, share
+from geopipe.core.quantities import CHANGE, CHANGED, Quantity, share
 from geopipe.core.records import Record
 from geopipe.measures.declarations import Layer
 from geopipe.measures.measure import Measure
@@ -26,6 +26,7 @@ _COMMON = {
     "gsd_m": Quantity("Pixel size", "m", 0),
     "area_ha": Quantity("Area", "ha", 0),
 }
+_OTHER_LAYERS = {"rose": Layer("MultiPolygon", "#0072b2"), "fell": Layer("MultiPolygon", "#d55e00")}
 
 
 def register[KindT: type[Measure]](kind: KindT) -> KindT:
@@ -67,6 +68,12 @@ def quantity(column: str) -> Quantity:
     if column.endswith("_raw"):
         base = quantity(column.removesuffix("_raw"))
         return replace(base, label=f"{base.label}, uncalibrated")
+    if column.endswith(CHANGE):
+        base = quantity(column.removesuffix(CHANGE))
+        return Quantity(f"{base.label}, change", base.unit, ramp="change", decimals=base.decimals)
+    if column.endswith(CHANGED):
+        base = quantity(column.removesuffix(CHANGED))
+        return Quantity(f"{base.label}: 1 surely rose, -1 surely fell", decimals=0)
     if column.endswith("_cover"):
         return share(column.replace("_", " ").capitalize(), "viridis")
     return _COMMON.get(column, Quantity(column))
@@ -88,7 +95,7 @@ def derived_layer(name: str) -> Layer | None:
     """With the labels of every measure that writes to it."""
     found = [kind.layers[name] for kind in kinds().values() if name in kind.layers]
     labels = {label: colour for each in found for label, colour in each.by_label.items()}
-    return replace(found[0], by_label=labels) if found else None
+    return replace(found[0], by_label=labels) if found else _OTHER_LAYERS.get(name)
 
 
 def reconcile(frame: pd.DataFrame, summary: Record) -> None:

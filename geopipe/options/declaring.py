@@ -142,6 +142,7 @@ def _stored(value: Any) -> Any:
 class Options:
     """Checked and immutable. None stands for an option that was not given."""
 
+    __slots__ = ("__dict__", "_given")  # so that `vars` holds the options alone
     declared: ClassVar[dict[str, Declared]] = {}
     signature: ClassVar[inspect.Signature]
 
@@ -183,6 +184,13 @@ class Options:
                 raise GeopipeError(f"`{name}` must be given.")
             is_default = value is None or value is each.default
             vars(self)[name] = each.default if is_default else each.checked(value)
+        named = {name for name, value in given.items() if value is not None}
+        object.__setattr__(self, "_given", named)
+
+    def given(self) -> dict[str, Any]:
+        """Those that the caller named, even at their usual value. A copy counts all as named."""
+        named = object.__getattribute__(self, "_given")
+        return {name: value for name, value in vars(self).items() if name in named}
 
     if not TYPE_CHECKING:  # or any name would pass for an attribute
 

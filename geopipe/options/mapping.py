@@ -184,12 +184,24 @@ class SampleSettings(Options):
         "At which the samples were cut; 0 is to the ground.", "CM", default=None, ge=0
     )
     plate_equation: MaybePair = option("kg DM/ha = A x plate reading + B.", "A,B", default=None)
+    dm_percent: Maybe[float] = option(
+        "Dry matter in fresh weights, where the table does not say.",
+        "PERCENT",
+        default=None,
+        ge=5,
+        le=90,
+    )
+    quadrat_m2: Maybe[float] = option(
+        "The area cut, where the table does not say.", "M2", default=None, ge=0.001, le=100
+    )
     positions_crs: Maybe[str] = POSITIONS_CRS
 
 
 class CalibrateOptions(SampleSettings):
     folder: Location = option("A survey's folder.", "DIR", kw_only=False)
-    samples: Data = option("A table of five or more ground samples.", "SAMPLES", kw_only=False)
+    samples: Data = option(
+        "A table of five or more ground samples, or a walk by paddock.", "SAMPLES", kw_only=False
+    )
 
 
 class ReviewOptions(OfSurvey, Watched):

@@ -35,7 +35,9 @@ class RuleOptions(Options, group="The rule"):
 
 class ProductOptions(Options, group="The product"):
     product: Plain[str] = option(
-        "urea, can, an, ammonium-sulphate, uan28, uan30, uan32 or your own.", "NAME", default="urea"
+        "urea, protected-urea, can, an, ammonium-sulphate, uan28, uan30, uan32 or your own.",
+        "NAME",
+        default="urea",
     )
     n_percent: Maybe[float] = option(
         "The product's N by mass.", "PERCENT", default=None, ge=1, le=82

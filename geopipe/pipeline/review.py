@@ -22,6 +22,7 @@ from geopipe.export.review.table import QUESTIONS, read_answers, write_questions
 from geopipe.measures.registry import kinds
 from geopipe.observe.observed import Observed
 from geopipe.options.mapping import ReviewOptions
+from geopipe.pipeline.farm.dressings import ask_before_replacing
 from geopipe.pipeline.map.describe import describe_run
 from geopipe.pipeline.map.observe import observing, plan_mosaics
 from geopipe.pipeline.map.recall import recall
@@ -124,6 +125,7 @@ def review_survey(options: ReviewOptions) -> Round:
             raise GeopipeError("`squares` are for counts of plants, and this survey has none.")
         is_changed = options.undo or any(each.answer is not None for each in taken)
         if is_changed:
+            ask_before_replacing(options.folder)
             survey, observed = stage_results(folder, request, run.observed, run.summary, review)
         else:
             survey = read_survey(folder.path)

@@ -1,22 +1,44 @@
 """Staging all that shows a survey."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pyogrio
+import rasterio
+import shapely
 
 from geopipe.core.folder import OutputFolder, open_output
 from geopipe.core.manifest import STATE
 from geopipe.core.types import Array
+from geopipe.core.version import __version__
 from geopipe.export.gis.rasters import quiet_helper
-from geopipe.export.gis.survey_files import read_summary, read_survey, write_survey
+from geopipe.export.gis.survey_files import SURVEY, read_summary, read_survey, write_survey
 from geopipe.export.web.webmap import write_webmap
 from geopipe.prescription.prescription import Prescription
+from geopipe.survey.summary import FORMAT_VERSION
 from geopipe.survey.survey import Survey
 
 PREVIEW = f"{STATE}/preview.tif"
 _THUMBNAILS = f"{STATE}/thumbnails.npz"
+
+
+def provenance() -> dict[str, Any]:
+    """The first entries of a new summary."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "created": datetime.now().astimezone().isoformat(timespec="seconds"),
+        "versions": {
+            "geopipe": __version__,
+            "gdal": rasterio.__gdal_version__,
+            "geos": shapely.geos_version_string,
+            "pyogrio": pyogrio.__version__,
+        },
+    }
 
 
 def save_thumbnails(folder: Path, thumbnails: dict[str, Array]) -> None:
@@ -54,6 +76,13 @@ def stage_survey(staging: Path, survey: Survey, pictures: Path) -> None:
         from geopipe.export.report.charts import write_calibration_chart
 
         write_calibration_chart(staging / "calibration.png", survey.summary.calibration)
+
+
+def stage_recalibrated(output: OutputFolder, survey: Survey) -> list[str]:
+    """Returns the patterns of the files that this outdates."""
+    shutil.copyfile(output.path / SURVEY, output.staging / SURVEY)  # for the measures' own layers
+    stage_survey(output.staging, survey, pictures=output.path)
+    return ["rasters/*", "calibration.png"]
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """What zones add up to."""
 
-import math
-import re
 from typing import Any
 
 import geopandas as gpd
@@ -10,14 +8,13 @@ import pandas as pd
 import shapely
 
 from geopipe.core.geometry import polygon_parts
-from geopipe.core.units import KG_PER_LB, M2_PER_HA
+from geopipe.core.names import as_counted
+from geopipe.core.units import M2_PER_HA, TON_KG
 from geopipe.prescription.prescription import Prescription, doses
 from geopipe.prescription.products import amount_unit
 from geopipe.prescription.rates import Limits, fewest_rates
 from geopipe.prescription.reasons import EXCLUDED, NO_ESTIMATE, SKIPPED
 from geopipe.prescription.record import Amounts, PrescriptionRecord, Terms
-
-_TON_KG = {"metric": 1000.0, "us": 2000 * KG_PER_LB}
 
 
 def skipped_zones(field: str, ground: shapely.Geometry) -> list[dict[str, Any]]:
@@ -25,11 +22,6 @@ def skipped_zones(field: str, ground: shapely.Geometry) -> list[dict[str, Any]]:
         {"field": field, "dose": 0.0, "basis": SKIPPED, "reason": SKIPPED, "geometry": part}
         for part in polygon_parts(ground)
     ]
-
-
-def _as_counted(name: str) -> str:
-    """Sorts P2 before P10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()) + "\0" + name
 
 
 def _spread(zones: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
@@ -46,13 +38,8 @@ def _flat_rates(zones: gpd.GeoDataFrame, terms: Terms) -> pd.Series[float]:
     options, rows = terms.settings, {}
     for name, own in zones.groupby("field"):
         paddock = terms.paddocks[name]
-        base_rate, highest = paddock.base_rate_kg_ha, paddock.highest_rate_kg_ha
-        limits = Limits(
-            0,
-            math.inf if highest is None else highest,
-            options.step,
-            paddock.least_dressing_kg_ha,
-        )
+        base_rate = paddock.base_rate_kg_ha
+        limits = Limits(0, paddock.flat_highest_kg_ha, options.step, paddock.least_dressing_kg_ha)
         rows[name] = (
             base_rate,
             limits.allow(np.array([_mean_rate(own)]), base_rate)[0],
@@ -74,10 +61,12 @@ def _flat_rates(zones: gpd.GeoDataFrame, terms: Terms) -> pd.Series[float]:
     return table["flat"]
 
 
-def fallback_dose(zones: gpd.GeoDataFrame) -> float:
-    """For a terminal with no position: one that the map itself uses, so within every limit."""
-    mean = _mean_rate(zones)
-    return float(min(doses(_spread(zones)), key=lambda dose: abs(dose - mean), default=0.0))
+def fallback_dose(zones: gpd.GeoDataFrame, terms: Terms) -> float:
+    """For a terminal with no position: one that the map itself uses, and that any ground may get."""
+    mean, paddocks = _mean_rate(zones), (terms.paddocks[name] for name in set(zones["field"]))
+    highest = max(paddock.flat_highest_kg_ha for paddock in paddocks)
+    allowed = (dose for dose in doses(_spread(zones)) if dose <= highest + 1e-6)
+    return float(min(allowed, key=lambda dose: abs(dose - mean), default=0.0))
 
 
 def _amounts(zones: gpd.GeoDataFrame, terms: Terms, flat_dose: float) -> Amounts:
@@ -92,7 +81,7 @@ def _amounts(zones: gpd.GeoDataFrame, terms: Terms, flat_dose: float) -> Amounts
         uniform_n_kg=dosing.nitrogen(uniform),
         saving_n_kg=dosing.nitrogen(uniform - total),
         flat_n_kg_ha=dosing.nitrogen(flat_dose),
-        fallback_n_kg_ha=dosing.nitrogen(fallback_dose(zones)),
+        fallback_n_kg_ha=dosing.nitrogen(fallback_dose(zones, terms)),
         flat_product_rate=dosing.product_rate(flat_dose),
         total_product=dosing.amount(total),
         saving_product=dosing.amount(uniform - total),
@@ -101,7 +90,7 @@ def _amounts(zones: gpd.GeoDataFrame, terms: Terms, flat_dose: float) -> Amounts
         amounts = amounts.but(inspect_ha=zones["inspect_ha"].sum())
     if options.price is not None:
         product_kg = dosing.metric_rate(1) * (terms.product.density_kg_l or 1)
-        price = options.price / _TON_KG[options.units] * product_kg
+        price = options.price / TON_KG[options.units] * product_kg
         amounts = amounts.but(cost=total * price, saving_cost=(uniform - total) * price)
     return amounts
 
@@ -118,7 +107,7 @@ def summarise(zones: gpd.GeoDataFrame, terms: Terms) -> Prescription:
         ["field", "dose"],
         kind="stable",
         ignore_index=True,
-        key=lambda column: column.map(_as_counted) if column.name == "field" else column,
+        key=lambda column: column.map(as_counted) if column.name == "field" else column,
     )
     first = ["field", "n_kg_ha", "product_rate", "product_unit", "area_ha", "basis", "reason"]
     zones = zones[first + [name for name in zones if name not in (*first, "dose")]]

@@ -9,21 +9,22 @@ import pandas as pd
 import shapely
 
 from geopipe.core.errors import GeopipeError
-from geopipe.core.geometry import mended, only_polygons, polygon_parts
+from geopipe.core.geometry import SLIVER_M2, mended, only_polygons, polygon_parts
 from geopipe.core.notes import note
 from geopipe.core.units import M2_PER_HA
 from geopipe.prescription.amounts import skipped_zones, summarise
 from geopipe.prescription.attributes import Attributes, recognise
+from geopipe.prescription.constraints import Constraints
 from geopipe.prescription.exclusions import described, excluded_zones, grounds
+from geopipe.prescription.headroom import Headroom
 from geopipe.prescription.prescription import Prescription
 from geopipe.prescription.reasons import EDITED, EXCLUDED, SKIPPED
-from geopipe.prescription.record import PrescriptionRecord
+from geopipe.prescription.record import PaddockRecord, PrescriptionRecord
 
 WRITTEN_RATE = "written_n_kg_ha"
 """A hidden copy of each zone's rate, which shows whether the N or the product rate was edited."""
 
 _MOST_N_KG_HA = 500.0
-_SLIVER_M2 = 0.05
 
 
 def _edited_rates(zones: gpd.GeoDataFrame, record: PrescriptionRecord) -> pd.Series[float]:
@@ -80,7 +81,7 @@ def _without_overlaps(zones: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """A newer zone takes the ground of an older one."""
     shapes = zones.geometry.to_numpy().copy()
     for one, other in zones.sindex.query(zones.geometry, predicate="intersects").T:
-        if other > one and (shapes[one] & shapes[other]).area > _SLIVER_M2:
+        if other > one and (shapes[one] & shapes[other]).area > SLIVER_M2:
             shapes[one] = only_polygons(shapes[one] - shapes[other])
     return zones.set_geometry(gpd.GeoSeries(shapes, zones.index, crs=zones.crs))
 
@@ -124,7 +125,7 @@ def _field_zones(
 ) -> list[dict[str, Any]]:
     """`ground` is the field without its exclusions."""
     bare_m2 = (ground - zones.union_all()).area
-    if bare_m2 > max(_SLIVER_M2, 1e-4 * ground.area):
+    if bare_m2 > max(SLIVER_M2, 1e-4 * ground.area):
         raise GeopipeError(
             f"{bare_m2:,.0f} m² of field {name} has no zone, where a terminal may keep its last rate. Draw a zone there, at 0 if need be."
         )
@@ -132,16 +133,40 @@ def _field_zones(
         row | {"field": name, "geometry": part}
         for row in zones.to_dict("records")
         for part in polygon_parts(row["geometry"] & ground)
-        if part.area > (_SLIVER_M2 if row["field"] != name or row["was_spared"] else 1e-6)
+        if part.area > (SLIVER_M2 if row["field"] != name or row["was_spared"] else 1e-6)
     ]
     _check_limits(name, [row["dose"] for row in rows], record)
     return rows
 
 
+def _within_cap(
+    zones: gpd.GeoDataFrame,
+    fields: gpd.GeoDataFrame,
+    bounds: Constraints,
+    record: PrescriptionRecord,
+) -> dict[str, PaddockRecord]:
+    """The paddocks that a farm's cap bears on, with the room that its ledger now leaves them."""
+    found = {}
+    for name, ground in zip(fields["field"], fields.geometry, strict=True):
+        paddock, own = record.paddocks[name], zones[zones["field"] == name]
+        caps = (paddock.cap_kg_ha, bounds.farm.yearly_cap if bounds.farm else None)
+        cap = min((each for each in caps if each is not None), default=None)
+        if cap is None or bounds.dressings is None:
+            continue
+        headroom = Headroom.of(ground, cap, bounds.dressings)
+        left = headroom.least_on(own.geometry.to_numpy())
+        if (is_over := own["dose"].to_numpy() > left + 1e-6).any():
+            raise GeopipeError(
+                f"Field {name} has a zone of {own['dose'][is_over].iloc[0]:g} kg N/ha on ground that the yearly cap leaves only {left[is_over][0]:g}. Lower it, or prescribe again."
+            )
+        found[name] = paddock.but(even_highest_kg_ha=headroom.left_kg_ha.min())
+    return found
+
+
 def adopt_edits(
     zones: gpd.GeoDataFrame,
     fields: gpd.GeoDataFrame,
-    exclusions: gpd.GeoDataFrame,
+    bounds: Constraints,
     record: PrescriptionRecord,
 ) -> Prescription:
     """Zones are clipped to their fields. Exclusions and skipped paddocks get nothing, whatever was typed."""
@@ -160,7 +185,7 @@ def adopt_edits(
         },
     )
     zones = _without_overlaps(zones.set_geometry(zones.geometry.map(mended).map(only_polygons)))
-    excluded = grounds(exclusions)
+    excluded = grounds(bounds.exclusions)
     all_excluded = shapely.union_all(list(excluded.values()))
     rows, overruled_m2 = [], 0.0
     for name, ground in zip(fields["field"], fields.geometry, strict=True):
@@ -173,14 +198,16 @@ def adopt_edits(
             rows += excluded_zones(name, ground, excluded)
             rows += _field_zones(name, only_polygons(ground - all_excluded), own, record)
         overruled_m2 += own[own["dose"] > 0].intersection(spared).area.sum()
-    if overruled_m2 > _SLIVER_M2:
+    if overruled_m2 > SLIVER_M2:
         note(
             f"{overruled_m2:,.1f} m² of the zones lie on excluded or skipped ground, which still gets nothing."
         )
     table = gpd.GeoDataFrame(rows, crs=fields.crs).drop(
         columns=[WRITTEN_RATE, "was_spared"], errors="ignore"
     )
-    prescription = summarise(table, record.but(exclusions=described(exclusions)))
+    paddocks = dict(record.paddocks) | _within_cap(table, fields, bounds, record)
+    terms = record.but(exclusions=described(bounds.exclusions), paddocks=paddocks, farm=bounds.farm)
+    prescription = summarise(table, terms)
     most, unit = record.settings.total_product, prescription.record.amount_unit
     if most and prescription.record.total_product > 1.0001 * most:
         raise GeopipeError(

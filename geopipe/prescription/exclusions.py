@@ -13,7 +13,7 @@ from geopipe.core.geometry import mended, only_polygons, polygon_parts
 from geopipe.core.notes import note
 from geopipe.core.sources import Source
 from geopipe.core.vectors import read_features
-from geopipe.options.prescribing import RateSettings
+from geopipe.options.prescribing import ExclusionOptions
 from geopipe.prescription.reasons import BUFFER, EXCLUDED
 from geopipe.survey.boundaries import enclosed
 
@@ -56,7 +56,7 @@ def _read(path: Source, buffer_m: float, fields: gpd.GeoDataFrame) -> gpd.GeoDat
 
 
 def with_given(
-    stored: gpd.GeoDataFrame, options: RateSettings, fields: gpd.GeoDataFrame
+    stored: gpd.GeoDataFrame, options: ExclusionOptions, fields: gpd.GeoDataFrame
 ) -> gpd.GeoDataFrame:
     """The `stored` exclusions, and those that the options add."""
     waters, buffers_m = options.watercourses, options.buffer

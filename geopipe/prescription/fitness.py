@@ -5,6 +5,7 @@ from datetime import date
 import pandas as pd
 
 from geopipe.core.errors import GeopipeError
+from geopipe.core.quantities import CHANGE
 from geopipe.core.tables import plain_name
 from geopipe.measures.registry import owner, quantity
 from geopipe.prescription.rules import Rule
@@ -41,6 +42,9 @@ def check_rule(rule: Rule, survey: Survey, day: date, latitude: float) -> None:
 
 def is_provisional(column: str, summary: Summary) -> bool:
     """Whether a model made the column, and neither samples from the site nor a review bear it out."""
+    if summary.comparison:
+        changed = summary.comparison.columns.get(column.removesuffix(CHANGE))
+        return changed is None or changed.is_provisional
     kind, described = owner(column), quantity(column)
     # A user's own model may name a column as another measure does.
     if kind and not kind.is_provisional and kind.name in (summary.measures or [kind.name]):

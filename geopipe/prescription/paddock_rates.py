@@ -29,11 +29,19 @@ class Zoned:
     limits: Limits
     """The paddock's, or with a fixed total and no maximum rate, the rule's own highest."""
 
+    @property
+    def highest(self) -> Array:
+        return np.asarray(np.minimum(self.zones.ceilings, self.limits.highest))
+
     def wanted(self, scale: float) -> Array:
         return np.nan_to_num(scale * self.zones.rates, nan=self.paddock.base_rate)
 
     def rates(self, scale: float) -> Array:
-        return self.limits.allow(self.wanted(scale), self.paddock.base_rate)
+        wanted, rates = self.wanted(scale), np.empty(len(self.highest))
+        for highest in set(self.highest):
+            own, limits = self.highest == highest, replace(self.limits, highest=highest)
+            rates[own] = limits.allow(wanted[own], self.paddock.base_rate)
+        return rates
 
     def rows(self, rates: Array, scale: float) -> list[dict[str, Any]]:
         """A row for each polygon, with the reason for its rate."""
@@ -42,18 +50,20 @@ class Zoned:
         could_be_more = limits.highest < max(scale, 1) * self.rule.highest_kg_ha(
             self.paddock.base_rate
         )
-        causes = {
-            self.paddock.limited_by: could_be_more & (wanted >= limits.highest - 1e-6),
-            reasons.NO_ESTIMATE: is_unknown,
-            reasons.NO_CROP: is_empty,
-            reasons.MIN_RATE: (rates > 0)
-            & (wanted <= max(limits.lowest, limits.spreader_minimum - 0.5)),
-        }
+        is_lowest = (rates > 0) & (wanted <= max(limits.lowest, limits.spreader_minimum - 0.5))
+        causes, names = zip(
+            (self.zones.ceilings < np.minimum(wanted, limits.highest), reasons.CAP),
+            (could_be_more & (wanted >= limits.highest - 1e-6), self.paddock.limited_by),
+            (is_unknown, reasons.NO_ESTIMATE),
+            (is_empty, reasons.NO_CROP),
+            (is_lowest, reasons.MIN_RATE),
+            strict=True,
+        )
         classes = pd.DataFrame(
             {
                 "dose": rates,
                 "basis": np.where(is_unknown, reasons.NO_ESTIMATE, reasons.RULE),
-                "reason": np.select(list(causes.values()), list(causes), reasons.RULE),
+                "reason": np.select(list(map(np.asarray, causes)), np.array(names), reasons.RULE),
             }
         )
         return [
@@ -92,14 +102,14 @@ def zone_paddock(
         rate_step=None if options.total_product else limits.step,
         least_rate=0 if options.total_product else min(limits.spreader_minimum, limits.highest),
     )
-    zones = make_zones(
-        ground,
-        cells.geometry.to_numpy(),
-        rates,
-        base_rate,
-        machine,
-        is_bare,
-    )
+    ceilings_on = None
+    if headroom := paddock.headroom:
+        # Room that the rule could never use would only split zones.
+        useful = max(rule.highest_kg_ha(base_rate), limits.lowest, limits.spreader_minimum)
+        useful = limits.highest if options.total_product else useful + (limits.step or 1)
+        ceilings_on = replace(headroom, left_kg_ha=headroom.left_kg_ha.clip(0, useful)).least_on
+    shapes = cells.geometry.to_numpy()
+    zones = make_zones(ground, shapes, rates, base_rate, machine, is_bare, ceilings_on)
     if rule.relative:
         level = min(base_rate, math.inf if options.total_product else limits.highest)
         shares = [share for _, share in rule.points] or [1]

@@ -10,6 +10,7 @@ import shapely
 from geopipe.core.errors import GeopipeError
 from geopipe.options.prescribing import RateSettings
 from geopipe.prescription.attributes import Attributes, recognise
+from geopipe.prescription.headroom import Headroom
 from geopipe.prescription.rates import Limits
 from geopipe.prescription.reasons import CAP, MAX_RATE
 from geopipe.prescription.rules import Rule, load_rule
@@ -30,6 +31,10 @@ class Paddock:
     """Which limit sets `limits.highest`."""
     attributes: dict[str, Any]
     """Those that were used, by their headings."""
+    cap_kg_ha: float = math.inf
+    """The yearly cap, less what its attributes say was spread besides the ledger."""
+    headroom: Headroom | None = None
+    """Where earlier dressings have left some ground less room than `limits.highest`."""
 
 
 def _paddock(
@@ -38,6 +43,7 @@ def _paddock(
     attributes: Attributes,
     options: RateSettings,
     spreader_minimum: float | None,
+    dressings: gpd.GeoDataFrame | None,
 ) -> Paddock:
     base_rate = min(attributes.rates("base_rate"), default=options.base_rate)
     if attributes.is_skipped or base_rate == 0:
@@ -54,8 +60,10 @@ def _paddock(
         option = getattr(options, key)
         return min([math.inf if option is None else option, *attributes.rates(key)])
 
-    applied = max([options.n_applied, *attributes.rates("n_applied")])
-    left = max(stricter("yearly_cap") - applied - sum(attributes.rates("slurry_n")), 0)
+    cap = stricter("yearly_cap") - sum(attributes.rates("slurry_n"))
+    own_cap = cap - max(attributes.rates("n_applied"), default=0)
+    headroom = Headroom.of(ground, own_cap, dressings)
+    left = max(min(cap - options.n_applied, float(headroom.left_kg_ha.max())), 0)
     most = stricter("max_rate")
     if spreader_minimum is None:  # unless the user's own rates are lower still
         spreader_minimum = min(LEAST_DRESSING_KG_HA, base_rate, most, options.min_rate or math.inf)
@@ -67,11 +75,16 @@ def _paddock(
         Limits(options.min_rate, min(left, most), options.step, spreader_minimum),
         CAP if left <= most else MAX_RATE,
         attributes.given,
+        own_cap,
+        None if headroom.is_even else headroom,
     )
 
 
 def read_paddocks(
-    fields: gpd.GeoDataFrame, options: RateSettings, spreader_minimum: float | None
+    fields: gpd.GeoDataFrame,
+    options: RateSettings,
+    spreader_minimum: float | None,
+    dressings: gpd.GeoDataFrame | None,
 ) -> list[Paddock]:
     """An attribute overrides the rule and the base rate. Of two limits, the stricter holds."""
     if options.max_rate is not None and options.min_rate > options.max_rate:
@@ -84,6 +97,7 @@ def read_paddocks(
             Attributes(row["field"], row, meanings),
             options,
             spreader_minimum,
+            dressings,
         )
         for row in fields.to_dict("records")
     ]

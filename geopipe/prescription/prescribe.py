@@ -1,5 +1,6 @@
 """From a survey's cells to zones with rates."""
 
+from dataclasses import replace
 from datetime import date
 
 import geopandas as gpd
@@ -16,6 +17,7 @@ from geopipe.core.units import M2_PER_HA
 from geopipe.options.prescribing import RateSettings
 from geopipe.prescription.amounts import skipped_zones, summarise
 from geopipe.prescription.attributes import near_misses
+from geopipe.prescription.constraints import Constraints
 from geopipe.prescription.exclusions import described, excluded_zones, grounds
 from geopipe.prescription.fitness import check_rule, is_provisional
 from geopipe.prescription.paddock_rates import Zoned, zone_paddock
@@ -43,7 +45,7 @@ def _farm_rates(zoned: list[Zoned], scale: float, most: int, has_zero: bool) -> 
         shared = fewest_rates(
             own,
             shapely.area(np.concatenate([zoned[index].zones.shapes for index in members])),
-            np.repeat([zoned[index].limits.highest for index in members], counts),
+            np.concatenate([zoned[index].highest for index in members]),
             most - (has_zero and 0 not in own),
             fixed=(0, base_rate),
         )
@@ -90,12 +92,15 @@ def _inspect_ha(zones: gpd.GeoDataFrame, zoned: list[Zoned], cells: gpd.GeoDataF
 
 
 def _paddock_terms(paddock: Paddock) -> PaddockTerms:
-    limits = paddock.limits
+    limits, headroom = paddock.limits, paddock.headroom
+    uniform = min(paddock.base_rate, limits.highest)
     return PaddockTerms(
         rule=paddock.rule.name if paddock.rule else None,
         base_rate_kg_ha=paddock.base_rate,
-        uniform_rate_kg_ha=min(paddock.base_rate, limits.highest),
+        uniform_rate_kg_ha=headroom.mean_within(uniform) if headroom else uniform,
         highest_rate_kg_ha=limits.highest if np.isfinite(limits.highest) else None,
+        even_highest_kg_ha=min(headroom.left_kg_ha.min(), limits.highest) if headroom else None,
+        cap_kg_ha=paddock.cap_kg_ha if np.isfinite(paddock.cap_kg_ha) else None,
         least_dressing_kg_ha=limits.spreader_minimum,
         attributes={heading: str(value) for heading, value in paddock.attributes.items()},
     )
@@ -109,23 +114,24 @@ def mapped_fields(survey: Survey) -> gpd.GeoDataFrame:
     return survey.fields
 
 
-def prescribe_zones(
-    survey: Survey, options: RateSettings, exclusions: gpd.GeoDataFrame
-) -> Prescription:
+def prescribe_zones(survey: Survey, options: RateSettings, bounds: Constraints) -> Prescription:
     fields, cells = mapped_fields(survey), survey.main_layer
     day = options.date or date.today()
     product = find_product(options.product, options.n_percent, options.density)
     unit = product.rate_unit(options.units == "us")
-    paddocks = read_paddocks(
-        fields, options, options.spreader_min and product.n_kg_ha(options.spreader_min, unit)
-    )
+    least_kg_ha = options.spreader_min and product.n_kg_ha(options.spreader_min, unit)
+    height_cm = survey.summary.cutting_height_cm
+    paddocks = [
+        replace(each, rule=each.rule and each.rule.at_height(height_cm))
+        for each in read_paddocks(fields, options, least_kg_ha, bounds.dressings)
+    ]
     rules = {(each.rule.name, each.rule.column): each.rule for each in paddocks if each.rule}
     if not rules:
         raise GeopipeError("Every field is marked skip, so there is nothing to prescribe.")
     latitude = reproject(fields.geometry.iloc[0].centroid, fields.crs, WGS84).y
     for rule in {paddock.rule for paddock in paddocks if paddock.rule}:
         check_rule(rule, survey, day, latitude)
-    excluded = grounds(exclusions)
+    excluded = grounds(bounds.exclusions)
     all_excluded = shapely.union_all(list(excluded.values()))
     cells_of = dict(list(cells.groupby("field")))
     rows, zoned = [], []
@@ -157,7 +163,8 @@ def prescribe_zones(
         unit=unit,
         rules={rule.name: rule for rule in rules.values()},
         paddocks={paddock.name: _paddock_terms(paddock) for paddock in paddocks},
-        exclusions=described(exclusions),
+        exclusions=described(bounds.exclusions),
+        farm=bounds.farm,
         provisional=any(is_provisional(column, survey.summary) for _, column in rules),
         warnings=_warnings(paddocks, fields),
     )
@@ -170,14 +177,14 @@ def prescribe_zones(
 
 
 def within_polygon_limit(
-    survey: Survey, options: RateSettings, exclusions: gpd.GeoDataFrame, most: int | None
+    survey: Survey, options: RateSettings, bounds: Constraints, most: int | None
 ) -> Prescription:
-    prescription = prescribe_zones(survey, options, exclusions)
+    prescription = prescribe_zones(survey, options, bounds)
     for _ in range(_COARSENING_TRIES):
         if most is None or prescription.zones.groupby("field").size().max() <= most:
             break
         options = options.but(min_area=2 * max(options.min_area or 0, options.width**2))
-        prescription = prescribe_zones(survey, options, exclusions).warned(
+        prescription = prescribe_zones(survey, options, bounds).warned(
             f"The smallest zone was raised to {options.min_area:,.0f} m², to keep within the terminal's {most:,} polygons."
         )
     return prescription

@@ -43,6 +43,7 @@ def amount_unit(rate_unit: str) -> str:
 
 PRODUCTS = {
     "urea": Product("Urea", 46),
+    "protected-urea": Product("Protected urea", 46),
     "can": Product("CAN", 27),
     "an": Product("Ammonium nitrate", 34.5),
     "ammonium-sulphate": Product("Ammonium sulphate", 21),

@@ -1,6 +1,8 @@
 """What `summary.json` holds under `prescription`."""
 
+import math
 from collections.abc import Mapping
+from datetime import date
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,9 +19,34 @@ class PaddockTerms(Record):
     base_rate_kg_ha: float
     uniform_rate_kg_ha: float
     highest_rate_kg_ha: float | None
+    even_highest_kg_ha: float | None = None
+    """What its fullest ground has room for, where earlier dressings were uneven."""
+    cap_kg_ha: float | None = None
+    """The yearly cap, less what was spread besides the ledger."""
     least_dressing_kg_ha: float = 0
     attributes: dict[str, str] | None = None
     """Those of the boundary that were used. 0.2.0 did not record them, nor the exclusions."""
+
+    @property
+    def flat_highest_kg_ha(self) -> float:
+        """The highest rate that all of it may get."""
+        limits = (self.highest_rate_kg_ha, self.even_highest_kg_ha)
+        return min((each for each in limits if each is not None), default=math.inf)
+
+
+class FarmTerms(Record):
+    """What a farm adds to a prescription's options."""
+
+    currency: str | None = None
+    yearly_cap: float | None = None
+    year_from: date
+    """The first day on which the ledger's dressings were counted."""
+    closed: str | None = None
+    """The closed period, in words."""
+    law: str | None = None
+    """The preset of limits, with its year."""
+    exclusions: list[str] = []
+    """Those of the prescription's that are kept in the farm's folder."""
 
 
 class Terms(Record):
@@ -31,12 +58,22 @@ class Terms(Record):
     rules: dict[str, Rule]
     paddocks: Mapping[str, PaddockTerms]
     exclusions: list[str] | None = None
+    farm: FarmTerms | None = None
     provisional: bool
     warnings: list[str]
 
     @cached_property
     def settings(self) -> RateSettings:
         return RateSettings.restored(self.options)
+
+    @property
+    def day(self) -> date:
+        """Of spreading."""
+        return date.fromisoformat(self.options["date"])
+
+    def money(self, amount: float, decimals: int) -> str:
+        currency = self.farm and self.farm.currency
+        return f"{amount:z,.{decimals}f}" + (f" {currency}" if currency else "")
 
     @property
     def dosing(self) -> Dosing:
@@ -70,6 +107,8 @@ class PrescriptionRecord(Amounts, Terms):
     amount_unit: str
     export: dict[str, Any] = {}
     zones_sha256: str | None = None
+    not_spread: bool = False
+    """Whether the user has said so, and a farm need not ask again."""
 
     @classmethod
     def of(cls, summary: Summary) -> Self | None:

@@ -27,11 +27,20 @@ def _ends(values: Array) -> tuple[float, float] | None:
     return None if math.isclose(low, high, rel_tol=0.02, abs_tol=1e-6) else (low, high)
 
 
+class OtherHeight(Settings):
+    """The target for covers that are measured from another height."""
+
+    cutting_height_cm: tuple[float, float]
+    """From, and to."""
+    target_kg_dm_ha: float = Field(gt=0)
+
+
 class Feed(Settings):
     """Nitrogen to grow what the sward is short of, up to the base rate."""
 
     target_kg_dm_ha: float = Field(gt=0)
     response_kg_dm_per_kg_n: float = Field(gt=0)
+    other_heights: tuple[OtherHeight, ...] = ()
 
 
 class Inspect(Settings):
@@ -77,6 +86,16 @@ class Rule(Settings):
             raise ValueError("months must be numbers from 1 to 12")
         if bounds.is_cut and not self.relative and self.cutting_height_cm is None:
             raise ValueError("a rule on dry matter must state its cutting_height_cm")
+        return self
+
+    def at_height(self, height_cm: float | None) -> Rule:
+        """With the target for covers that are cut at that height, if it has one."""
+        if self.feed is None or height_cm is None or height_cm == self.cutting_height_cm:
+            return self
+        for other in self.feed.other_heights:
+            if min(other.cutting_height_cm) <= height_cm <= max(other.cutting_height_cm):
+                feed = self.feed.model_copy(update={"target_kg_dm_ha": other.target_kg_dm_ha})
+                return self.model_copy(update={"feed": feed, "cutting_height_cm": height_cm})
         return self
 
     def season(self, latitude: float) -> list[int]:

@@ -1,6 +1,7 @@
 """Zones that a machine can follow: unions of squares one spreading width across."""
 
 import heapq
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +41,8 @@ class Zones:
     """Means of the wanted rates, before any limit. NaN marks ground that gets the base rate."""
     has_no_crop: Array
     """Whether that is for want of a crop, and not of an estimate."""
+    ceilings: Array
+    """The most that all of each zone may get."""
 
 
 def long_side_heading_deg(ground: shapely.Geometry) -> float:
@@ -147,6 +150,13 @@ def _absorb_small(
     return np.asarray(zone_class[joined[zone_of]])
 
 
+def _pairs(classes: Array, ceilings: Array) -> tuple[Array, Array]:
+    """Each distinct (class, ceiling), and which of them each place has."""
+    levels, level_of = np.unique(ceilings, return_inverse=True)
+    codes, code_of = np.unique(classes * len(levels) + level_of, return_inverse=True)
+    return np.column_stack([codes // len(levels), levels[codes.astype(int) % len(levels)]]), code_of
+
+
 def _turned(geometry: Array, degrees: float, before: Array, after: Array) -> Array:
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     return np.asarray(
@@ -163,10 +173,12 @@ def make_zones(
     base_rate: float,
     machine: Machine,
     is_bare: Array | None = None,
+    ceilings_on: Callable[[Array], Array] | None = None,
 ) -> Zones:
     """Polygons that tile `ground`. `rates` are what each cell should get, or NaN.
 
-    A square that is partly on `is_bare` cells gets no more than the base rate.
+    A square that is partly on `is_bare` cells gets no more than the base rate. `ceilings_on` gives
+    the most that shapes may get.
     """
     if ground.area / machine.width_m**2 > MAX_SQUARES:
         raise GeopipeError(
@@ -213,20 +225,33 @@ def make_zones(
         )
     class_rates = class_means(classes, wanted, unit_m2)
     class_rates[unknown_class:] = np.nan
-    classes = _absorb_small(
-        classes[unit_of], class_rates, areas_m2, *borders[:2], machine.least_zone_m2, base_rate
+    unit_ceilings = np.full(len(unit_m2), np.inf)
+    if ceilings_on:
+        np.minimum.at(unit_ceilings, unit_of, ceilings_on(on_ground))
+    # A class is split by its ceilings, so that full ground holds back only itself.
+    kinds, kind_of = _pairs(classes, unit_ceilings)
+    kind_rates = np.minimum(class_rates[kinds[:, 0].astype(int)], kinds[:, 1])
+    one, other, _ = borders
+    kind_of = _absorb_small(
+        kind_of[unit_of], kind_rates, areas_m2, one, other, machine.least_zone_m2, base_rate
     )
-    used = np.unique(classes)
-    shapes = np.array([shapely.union_all(pieces[classes == each]) for each in used])
+    is_alike = kind_of[one] == kind_of[other]
+    zone_of = _components(len(pieces), one[is_alike], other[is_alike])
+    zone_ceilings = np.full(zone_of.max() + 1, np.inf)
+    np.minimum.at(zone_ceilings, zone_of, unit_ceilings[unit_of])
+    classes = kinds[kind_of, 0]
+    used, used_of = _pairs(classes, zone_ceilings[zone_of])
+    shapes = np.array([shapely.union_all(pieces[used_of == each]) for each in range(len(used))])
     zone_rates = np.array(
         [
             typical_rate(wanted[unit_of][classes == each], areas_m2[classes == each], base_rate)
-            for each in used
+            for each in used[:, 0]
         ]
     )
-    zone_rates[used >= unknown_class] = np.nan
+    zone_rates[used[:, 0] >= unknown_class] = np.nan
     return Zones(
         shapely.make_valid(_turned(shapes, -machine.heading_deg, corner, origin)),
         zone_rates,
-        used > unknown_class,
+        used[:, 0] > unknown_class,
+        used[:, 1],
     )

@@ -10,6 +10,8 @@ from geopipe.core.records import Record
 from geopipe.core.types import Array
 from geopipe.measures.registry import quantity
 
+LEAST_SAMPLES = 5
+
 _MOST_CHANCE = 0.05
 _SMALL_SHARE_OF_MEAN = 0.1
 
@@ -26,20 +28,23 @@ class Line:
     slope_sd: float
 
     @classmethod
-    def fit(cls, raw: Array, true: Array) -> Line:
-        spread, errors = raw - raw.mean(), true - raw - (true - raw).mean()
+    def fit(cls, raw: Array, true: Array, weights: Array | None = None) -> Line:
+        weights = np.ones(len(raw)) if weights is None else weights / weights.max()
+        raw_mean, true_mean = (float(np.average(each, weights=weights)) for each in (raw, true))
+        spread = np.sqrt(weights) * (raw - raw_mean)
+        errors = np.sqrt(weights) * (true - true_mean) - spread
         free_slope = spread @ errors / (spread @ spread + 1e-12)
         noise = ((errors - free_slope * spread) ** 2).sum() / (len(raw) - 2) + 1e-12
         precision = spread @ spread / noise + _SLOPE_PRIOR_SD**-2
-        slope = max(1 + spread @ errors / noise / precision, 0.1)
-        return cls(float(raw.mean()), float(true.mean()), float(slope), float(precision**-0.5))
+        slope = max(1 + float(spread @ errors / noise / precision), 0.1)
+        return cls(raw_mean, true_mean, slope, float(precision**-0.5))
 
     def __call__(self, raw: Any) -> Any:
         return self.true_mean + self.slope * (raw - self.raw_mean)
 
 
-def rms(errors: ArrayLike) -> float:
-    return float(np.sqrt(np.mean(np.square(errors))))
+def rms(errors: ArrayLike, weights: Array | list[float] | None = None) -> float:
+    return float(np.sqrt(np.average(np.square(errors), weights=weights)))
 
 
 def _chance(estimates: list[float], true: list[float]) -> float:
@@ -56,6 +61,17 @@ class LookWeights(Record):
     weights: list[float]
 
 
+class Borrowed(Record):
+    """A farm's earlier samples, which follow the survey's own in a fit's lists."""
+
+    samples: int
+    weights: list[float]
+    """Of every sample; the survey's own have 1."""
+    level_sd: float
+    digest: str
+    """Changes with those samples."""
+
+
 class Fit(Record):
     samples: int
     line: Line
@@ -66,6 +82,27 @@ class Fit(Record):
     leave_one_out: list[float]
     looks: LookWeights | None = None
     cutting_height_cm: float | None = None
+    by_paddock: bool = False
+    """Whether each sample is the mean of a paddock."""
+    earlier: Borrowed | None = None
+
+    @property
+    def own_samples(self) -> int:
+        return self.samples - (self.earlier.samples if self.earlier else 0)
+
+    @property
+    def described(self) -> str:
+        kind = "walked paddocks" if self.by_paddock else "ground samples"
+        parts = [f"{self.own_samples} {kind}"] * bool(self.own_samples)
+        if self.earlier:
+            parts.append(f"{self.earlier.samples} samples from earlier visits")
+        return " and ".join(parts)
+
+    @property
+    def level_sd(self) -> float:
+        """Of the offset, with Student's allowance."""
+        own_sd = float(self.leave_one_out_rmse / np.sqrt(self.samples - 2))
+        return max(own_sd, self.earlier.level_sd) if self.earlier else own_sd
 
     @property
     def is_applied(self) -> bool:
@@ -80,7 +117,22 @@ class Fit(Record):
         """Of taking each sample for the mean of the others."""
         return float(np.std(self.true) * self.samples / (self.samples - 1))
 
+    def _own_part(self) -> Fit:
+        count = self.own_samples
+        raw, true, held_out = (each[:count] for each in (self.raw, self.true, self.leave_one_out))
+        return self.without("earlier").but(
+            samples=count,
+            raw=raw,
+            true=true,
+            leave_one_out=held_out,
+            raw_rmse=rms(np.subtract(raw, true)),
+            leave_one_out_rmse=rms(np.subtract(held_out, true)),
+        )
+
     def supports(self, column: str) -> bool:
+        """Only a visit's own samples can vouch for it."""
+        if self.earlier:
+            return self.own_samples >= LEAST_SAMPLES and self._own_part().supports(column)
         small = quantity(column).small_error or _SMALL_SHARE_OF_MEAN * np.mean(self.true)
         if max(self.survey_rmse, self.no_survey_rmse) <= small:
             return True

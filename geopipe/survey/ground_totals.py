@@ -12,12 +12,13 @@ from geopipe.survey.summary import GroundTotals, PhotoTotals, Summary
 from geopipe.survey.survey import Survey
 
 
-def _means(frame: pd.DataFrame, weights: pd.Series[float]) -> dict[str, float]:
-    means = {}
+def weighted_means(frame: pd.DataFrame, weights: pd.Series[float]) -> dict[str, float]:
+    means, shares = {}, weights.to_numpy(float)
     for name in estimate_columns(frame.columns):
-        known = frame[name].notna()
+        values = frame[name].to_numpy(float, na_value=np.nan)
+        known = ~np.isnan(values)
         means[name] = (
-            float(np.average(frame[name][known], weights=weights[known])) if known.any() else np.nan
+            float(np.average(values[known], weights=shares[known])) if known.any() else np.nan
         )
     return means
 
@@ -36,7 +37,7 @@ def _ground_totals(cells: gpd.GeoDataFrame, summary: Summary) -> GroundTotals:
         observed_m2=cells["observed_m2"].sum(),
         measured_ha=measured_ha,
         interpolated_ha=area_ha[is_estimated].sum() - measured_ha,
-        means=_means(cells, area_ha),
+        means=weighted_means(cells, area_ha),
         **{name: value for name, value in own.items() if name not in GroundTotals.model_fields},
     )
 
@@ -46,7 +47,7 @@ def _photo_totals(photos: gpd.GeoDataFrame, summary: Summary) -> PhotoTotals:
         count=len(photos),
         with_position=int(photos.geometry.notna().sum()),
         status=photos["status"].value_counts().to_dict(),
-        means=_means(photos, pd.Series(1.0, photos.index)),
+        means=weighted_means(photos, pd.Series(1.0, photos.index)),
         **{
             name: value
             for kind in kinds_in(photos.columns)

@@ -103,6 +103,21 @@ class Reviewed(Record):
     is_sure: bool = False
 
 
+class Changed(Record):
+    """The ground on which one column moved by more than its noise."""
+
+    rose_ha: float
+    fell_ha: float
+    is_provisional: bool
+
+
+class Comparison(Record):
+    earlier_day: date | None
+    bias_kept: float
+    """The correlation that was assumed between the two visits' biases, if neither was calibrated."""
+    columns: dict[str, Changed]
+
+
 class Summary(Record, Mapping[str, Any]):
     """Also a mapping, of the keys and values of `summary.json`."""
 
@@ -130,6 +145,7 @@ class Summary(Record, Mapping[str, Any]):
     photos: PhotoTotals | None = None
     review: dict[str, Reviewed] = {}
     calibration: dict[str, Fit] = {}
+    comparison: Comparison | None = None
 
     @property
     def means(self) -> dict[str, float]:

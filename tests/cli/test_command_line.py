@@ -10,6 +10,7 @@ import pytest
 
 import geopipe
 from builders import ROOT, TESTS, half_green, refusal, run, summary_of, write_ortho, write_photo
+from farms import FARM_EXAMPLE
 
 # Any attempt to reach the network or import torch is logged and stopped, in every Python process that starts.
 WATCH = """
@@ -186,7 +187,9 @@ def test_an_orthomosaic_at_a_url(tmp_path, out):
 
 
 @pytest.mark.parametrize(
-    "example", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem
+    "example",
+    sorted(set((ROOT / "examples").glob("*.py")) - {FARM_EXAMPLE}),
+    ids=lambda path: path.stem,
 )
 def test_each_example_runs(tmp_path, example):
     result = subprocess.run(

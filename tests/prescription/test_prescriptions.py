@@ -237,7 +237,7 @@ def test_mistakes_are_named_and_change_nothing(tmp_path, out):
 
 def test_cutting_heights_are_never_mixed(out):
     make_survey(
-        out, [FIELD], lambda x, y: 1000 + x, "dm_total_kg_ha", extra={"cutting_height_cm": 4}
+        out, [FIELD], lambda x, y: 1000 + x, "dm_total_kg_ha", extra={"cutting_height_cm": 6}
     )
     assert "cut at 0 cm" in refusal(geopipe.prescribe, out, **SUMMER | {"rule": "feed-deficit"})
 

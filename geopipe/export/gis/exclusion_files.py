@@ -20,7 +20,7 @@ def read_exclusions(folder: Path, record: PrescriptionRecord | None, crs: CRS) -
     if (stored := Evidence(folder).exclusions) is not None:
         stored = stored.to_crs(crs)
         return stored.set_geometry(stored.geometry.map(mended), crs=crs) if len(stored) else stored
-    if record and record.exclusions:
+    if record and set(record.exclusions or ()) - set(record.farm.exclusions if record.farm else ()):
         raise UnreadableFileError(
             f"{folder / EXCLUSIONS} is missing. Put it back, or prescribe with `clear_exclusions` and give them again."
         )

@@ -130,6 +130,8 @@ def layer_style(name: str, frame: pd.DataFrame, hidden: Sequence[str] = ()) -> s
     estimates, derived = estimate_columns(frame.columns), derived_layer(name)
     if name == "zones":
         _graduated(root, str(doses(frame).name), "fill", _rate_classes(frame), _OUTLINE)
+    elif name == "applied":
+        _graduated(root, "n_kg_ha", "fill", _value_classes("n_kg_ha", frame["n_kg_ha"]), _OUTLINE)
     elif derived and derived.by_label:
         _label_renderer(root, derived.by_label)
     elif estimates and name != "fields":

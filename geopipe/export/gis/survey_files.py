@@ -14,12 +14,14 @@ from geopipe.core.errors import UnreadableFileError
 from geopipe.core.files import for_ogr
 from geopipe.core.folder import settle
 from geopipe.core.geodesy import WGS84
+from geopipe.core.grid import Bounds
 from geopipe.core.manifest import STATE
 from geopipe.core.records import write_json
 from geopipe.core.tables import write_csv
 from geopipe.export.gis.geopackage import write_layer
 from geopipe.export.gis.rasters import write_cell_rasters
 from geopipe.export.gis.styles import layer_style
+from geopipe.farming.changes import sure_changes
 from geopipe.measures.declarations import PLANTS
 from geopipe.measures.registry import kinds_in
 from geopipe.prescription.edits import WRITTEN_RATE
@@ -62,6 +64,9 @@ def write_survey(folder: Path, survey: Survey) -> None:
     for kind in kinds_in(survey.main_layer.columns):
         for name, frame in kind.derived_layers(survey.cells, survey.summary).items():
             write_layer(folder / SURVEY, name, frame)
+    if survey.cells is not None and (comparison := survey.summary.comparison):
+        for name, frame in sure_changes(survey.cells, comparison).items():
+            write_layer(folder / SURVEY, name, frame)
     if survey.looks is not None:
         (folder / STATE).mkdir(exist_ok=True)
         np.savez(
@@ -85,14 +90,17 @@ def read_summary(folder: Path) -> Summary:
         ) from error
 
 
-def _read_layers(path: Path, names: tuple[str, ...], remedy: str) -> dict[str, Any]:
+def _read_layers(
+    path: Path, names: tuple[str, ...], remedy: str, bounds: Bounds | None = None
+) -> dict[str, Any]:
     try:
         with for_ogr(path) as source:
             present = [name for name, _ in pyogrio.list_layers(source) if name in names]
             if not present:
                 raise DataLayerError(path)
             return {
-                name: pyogrio.read_dataframe(source, name, fid_as_index=True) for name in present
+                name: pyogrio.read_dataframe(source, name, fid_as_index=True, bbox=bounds)
+                for name in present
             }
     except (DataSourceError, DataLayerError) as error:
         raise UnreadableFileError(
@@ -118,6 +126,16 @@ def read_survey(folder: Path) -> Survey:
     if "cells" in frames and "cell_x" not in frames["cells"]:  # as 0.2.0 wrote it
         frames["cells"] = with_keys(frames["cells"], summary.settings.cell_m)
     return Survey(summary, **frames, evidence=Evidence(folder))
+
+
+def read_outlines(folder: Path) -> dict[str, gpd.GeoDataFrame]:
+    """Only a mapped survey's `fields`, and the `photos` that have a place."""
+    return _read_layers(folder / SURVEY, ("fields", "photos"), "map")
+
+
+def read_cells(folder: Path, ground: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """Those within the bounds of `ground`, which is in the survey's CRS."""
+    return _read_layers(folder / SURVEY, ("cells",), "map", tuple(ground.total_bounds))["cells"]
 
 
 def read_plants(path: Path) -> gpd.GeoDataFrame | None:

@@ -156,8 +156,8 @@ def write_isoxml(
             version,
         )
         task.add_zone(_OUTSIDE, "Outside the field", 0)
-        task.add_zone(_DEFAULT, "Default", fallback_dose(zones))
-        task.add_zone(_POSITION_LOST, "Position lost", fallback_dose(zones))
+        task.add_zone(_DEFAULT, "Default", fallback_dose(zones, prescription.record))
+        task.add_zone(_POSITION_LOST, "Position lost", fallback_dose(zones, prescription.record))
         if settings.isoxml_type == "polygons" or spans_antimeridian(
             outlines[name].bounds
         ):  # no grid crosses the antimeridian

@@ -19,7 +19,7 @@ from geopipe.core.types import Array
 from geopipe.export.colours import value_range, zone_colours
 from geopipe.export.gis.rasters import cell_raster
 from geopipe.export.report.pages import GREY, INK, Pages, shortened
-from geopipe.export.report.text import Units
+from geopipe.export.report.units import Units
 from geopipe.measures.registry import quantity
 from geopipe.prescription.prescription import Prescription
 from geopipe.survey.survey import Survey

@@ -1,19 +1,13 @@
 """The PDF that a consultant signs."""
 
-import warnings
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Any
 
-import matplotlib
-from matplotlib.backends.backend_pdf import PdfPages
-
-from geopipe.core.version import __version__
+from geopipe.export.report.document import document, title
+from geopipe.export.report.limits import limit_lines
 from geopipe.export.report.maps import measure_panel, zone_panel
-from geopipe.export.report.pages import GREEN, GREY, INK, WARNING, Pages, fonts, shortened
+from geopipe.export.report.pages import WARNING, Pages, shortened
 from geopipe.export.report.text import (
-    Units,
     confidence,
     findings,
     lead_columns,
@@ -21,6 +15,7 @@ from geopipe.export.report.text import (
     paddock_table,
     zone_table,
 )
+from geopipe.export.report.units import Units
 from geopipe.prescription.prescription import Prescription
 from geopipe.survey.survey import Survey
 
@@ -40,19 +35,9 @@ def _lay_out(
     heading: Heading,
     units: Units,
 ) -> None:
-    pages.text(
-        0,
-        pages.room(0.3),
-        "Nitrogen prescription" if prescription else "Field survey",
-        size=20,
-        weight="bold",
-        color=GREEN,
-    )
+    kind = "Change between two surveys" if survey.summary.comparison else "Field survey"
     facts = [heading.client, heading.farm, f"Mapped {survey.summary.created[:10]}"]
-    pages.text(
-        0, pages.room(0.28), shortened("  ·  ".join(filter(None, facts)), 90), size=10, color=GREY
-    )
-    pages.top_in -= 0.1
+    title(pages, "Nitrogen prescription" if prescription else kind, facts)
     if prescription and prescription.record.provisional:
         pages.paragraphs(
             ["PROVISIONAL: no samples from this site bear the survey out yet."],
@@ -61,6 +46,7 @@ def _lay_out(
     if prescription:
         pages.heading("What to spread")
         pages.paragraphs(order_lines(prescription, units))
+        pages.paragraphs(limit_lines(prescription.record, units))
         zone_panel(pages, survey, prescription, preview, units)
         pages.table(zone_table(prescription, units))
     if survey.cells is not None:
@@ -93,37 +79,8 @@ def write_report(
     heading: Heading,
     us_units: bool,
 ) -> None:
-    names = "".join(
-        [
-            heading.client,
-            heading.farm,
-            heading.consultant,
-            *survey.summary.fields,
-            prescription.record.product.name if prescription else "",
-        ]
-    )
-    style: Any = {
-        "font.family": fonts(names),
-        "font.size": 8.5,
-        "text.color": INK,
-        "text.parse_math": False,
-        "pdf.fonttype": 42,
-    }
-    pages = Pages((8.5, 11) if us_units else (8.27, 11.69))
-    with (
-        matplotlib.rc_context(style),
-        warnings.catch_warnings(),
-        PdfPages(path, metadata={"Creator": f"geopipe {__version__}"}) as pdf,
-    ):
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    names = [*astuple(heading), *survey.summary.fields]
+    if record := prescription and prescription.record:
+        names += [record.product.name, record.farm and record.farm.currency]
+    with document(path, names, us_units) as pages:
         _lay_out(pages, survey, prescription, preview, heading, Units(us_units))
-        for number, figure in enumerate(pages.figures, start=1):
-            figure.text(
-                0.5,
-                0.03,
-                f"geopipe {__version__}  ·  {date.today()}  ·  page {number} of {len(pages.figures)}",
-                ha="center",
-                size=7,
-                color=GREY,
-            )
-            pdf.savefig(figure)

@@ -1,67 +1,24 @@
-"""The words and tables of the report, in the reader's units."""
+"""The words and tables of the report."""
 
 import itertools
-from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from geopipe.core.notes import is_for_operator
 from geopipe.core.shares import Z_90
-from geopipe.core.units import HA_PER_ACRE, KG_PER_LB, M2_PER_FT2, M2_PER_HA, RATE_UNITS
+from geopipe.core.units import M2_PER_HA
+from geopipe.export.report.units import Units, rounded
+from geopipe.farming.changes import change_lines
 from geopipe.measures.registry import estimate_columns, kinds, kinds_in, quantity
 from geopipe.prescription.fitness import is_provisional
 from geopipe.prescription.prescription import Prescription
 from geopipe.prescription.products import amount_unit
 from geopipe.prescription.reasons import NO_ESTIMATE
 from geopipe.survey.estimates.withheld import withheld_lines
-from geopipe.survey.fit import Fit
+from geopipe.survey.fit import LEAST_SAMPLES, Fit
 from geopipe.survey.review.rounds import review_lines
 from geopipe.survey.summary import GroundTotals
 from geopipe.survey.survey import Survey
-
-
-def _amount(value: float) -> str:
-    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
-
-
-@dataclass(frozen=True)
-class Units:
-    is_us: bool
-
-    def area(self, hectares: float) -> str:
-        value, unit = (hectares / HA_PER_ACRE, "ac") if self.is_us else (hectares, "ha")
-        if value >= 0.1 or value == 0:
-            return f"{value:,.2f} {unit}"
-        value, unit = (
-            (hectares * M2_PER_HA / M2_PER_FT2, "ft²")
-            if self.is_us
-            else (hectares * M2_PER_HA, "m²")
-        )
-        return f"{value:,.{0 if value >= 10 else 1}f} {unit}"
-
-    def n_mass(self, kg: float) -> str:
-        return f"{_amount(kg / KG_PER_LB)} lb N" if self.is_us else f"{_amount(kg)} kg N"
-
-    def n_rate(self, kg_ha: float) -> str:
-        return (
-            f"{kg_ha / RATE_UNITS['lb/ac']:.3g} lb N/ac" if self.is_us else f"{kg_ha:.3g} kg N/ha"
-        )
-
-    def of(self, column: str) -> tuple[float, str, int]:
-        """The factor on a column's values, its unit, and its decimals."""
-        shown = quantity(column)
-        if shown.unit.startswith("share of"):
-            return 100, shown.unit.replace("share", "%"), 0
-        if self.is_us and shown.unit == "kg DM/ha":
-            return 1 / RATE_UNITS["lb/ac"], "lb DM/ac", 0
-        if self.is_us and shown.unit == "plants/m²":
-            return M2_PER_FT2, "plants/ft²", 1
-        return 1, shown.unit, shown.decimals
-
-    def number(self, column: str, value: float | None) -> str:
-        factor, _, decimals = self.of(column)
-        return "-" if value is None or np.isnan(value) else f"{value * factor:,.{decimals}f}"
 
 
 def lead_columns(survey: Survey, prescription: Prescription | None) -> list[str]:
@@ -90,14 +47,14 @@ def findings(survey: Survey, prescription: Prescription | None, units: Units) ->
             f"{quantity(column).label}: {units.number(column, summary.means[column])} {units.of(column)[1]} on average{height}; most of the ground is between {low} and {high}."
         )
     own = (kind.findings(summary, units.area) for kind in kinds_in(survey.main_layer.columns))
-    return [*lines, *itertools.chain(*own)]
+    return [*lines, *itertools.chain(*own), *change_lines(summary, units.area)]
 
 
 def order_lines(prescription: Prescription, units: Units) -> list[str]:
     record, product = prescription.record, prescription.record.product
     unit = product.rate_unit(units.is_us)
     total, saved = (
-        f"{_amount(abs(product.amount(n_kg, unit)))} {amount_unit(unit)}"
+        f"{rounded(abs(product.amount(n_kg, unit)))} {amount_unit(unit)}"
         for n_kg in (record.total_n_kg, record.saving_n_kg)
     )
     share = abs(record.saving_n_kg) / record.uniform_n_kg if record.uniform_n_kg else 0
@@ -108,7 +65,7 @@ def order_lines(prescription: Prescription, units: Units) -> list[str]:
     ]
     if record.cost is not None and record.saving_cost is not None:
         lines.append(
-            f"At your price the product costs {record.cost:,.0f}, and the map {verb} {abs(record.saving_cost):,.0f}."
+            f"At your price the product costs {record.money(record.cost, 0)}, and the map {verb} {record.money(abs(record.saving_cost), 0)}."
         )
     if record.inspect_ha:
         lines.append(
@@ -144,7 +101,7 @@ def zone_table(prescription: Prescription, units: Units) -> list[list[str]]:
         rows.append(
             [
                 *cells,
-                _amount(product.amount(rate * area_ha, unit)),
+                rounded(product.amount(rate * area_ha, unit)),
                 f"{basis}, {reason}" if basis == NO_ESTIMATE != reason else reason,
             ]
         )
@@ -198,7 +155,9 @@ def _coverage(totals: GroundTotals, units: Units) -> str:
 
 def _checked(column: str, fit: Fit, units: Units) -> str:
     verb = "Corrected with" if fit.is_applied else "Checked against"
-    line = f" {verb} {fit.samples} ground samples, which it misses by about {units.number(column, fit.survey_rmse)}."
+    line = f" {verb} {fit.described}, which it misses by about {units.number(column, fit.survey_rmse)}."
+    if fit.own_samples < LEAST_SAMPLES:
+        return f"{line} That is too few from this visit to bear the map out."
     return (
         line
         + " They do not bear the map out: take more, and check that each is matched to its place."
@@ -244,6 +203,6 @@ def confidence(survey: Survey, prescription: Prescription | None, units: Units) 
         lines.append(f"Rule {rule.name}. {rule.basis} {rule.source}")
     if prescription:
         lines.append(
-            "Where an estimate is unsure, its rate is moved towards the base rate. Ground with no estimate gets the base rate. Check the rates against your own nutrient limits."
+            "Where an estimate is unsure, its rate is moved towards the base rate. Ground with no estimate gets the base rate."
         )
     return [*lines, *(each for each in summary.notes if not is_for_operator(each))]

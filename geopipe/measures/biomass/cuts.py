@@ -27,6 +27,15 @@ MASS_COLUMNS = {
     "quadrat_m2": ("area_m2", "quadrat_area_m2"),
     "cutting_height_cm": ("cut_height_cm", "cutting_height"),
 }
+FRESH_COLUMNS = {
+    **{
+        f"fresh_{unit}": tuple(
+            f"{name}_{unit}" for name in ("fresh_weight", "wet_weight", "fresh_mass", "fw", "wet")
+        )
+        for unit in ("g", "kg", "kg_ha")
+    },
+    "dm_percent": ("dm_pct", "dry_matter_pct", "dm_content_pct", "dm_fraction"),
+}
 PLATE_COLUMNS = {
     "plate_reading": (
         "plate",
@@ -37,11 +46,15 @@ PLATE_COLUMNS = {
         "plate_mm",
         "plate_meter",
         "clicks",
+        "plate_meter_reading",
+        "plate_reading_cm",
     ),
 }
+_CSIRO_M2 = QUADRAT_M[0] * QUADRAT_M[1]
 _MOST_KG_HA = 30_000
 _USUAL_KG_HA = (30, 10_000)
 _CUTTING_HEIGHTS_CM = (0.5, 15)
+_DM_PERCENT = (5, 90)
 
 
 def _refuse_too_heavy(table: Table, masses_kg_ha: pd.Series[float], question: str) -> None:
@@ -51,21 +64,54 @@ def _refuse_too_heavy(table: Table, masses_kg_ha: pd.Series[float], question: st
         )
 
 
-def read_masses(table: Table) -> pd.DataFrame:
+def _or_given(
+    table: Table, values: pd.Series[float] | None, given: float | None, name: str
+) -> pd.Series[float]:
+    """The table's own column, with the option of that name for its blanks."""
+    if values is None and given is None:
+        raise GeopipeError(f"{table.path} needs a column named {name}. Add it, or give `{name}`.")
+    values = pd.Series(float("nan"), table.cells.index) if values is None else values
+    return values if given is None else values.fillna(given)
+
+
+def _quadrat_m2(table: Table, given_m2: float | None) -> pd.Series[float]:
+    own = table.numbers("quadrat_m2", 0.001, 100) if "quadrat_m2" in table else None
+    return _or_given(table, own, given_m2, "quadrat_m2")
+
+
+def _from_fresh(table: Table, column: str, settings: SampleSettings) -> pd.Series[float]:
+    fresh_kg_ha = table.numbers(column, 0, grouped=column != "fresh_kg")
+    if column != "fresh_kg_ha":
+        fresh_kg_ha *= (10 if column == "fresh_g" else 10_000) / _quadrat_m2(
+            table, settings.quadrat_m2
+        )
+    percent = table.numbers("dm_percent", 0, 100) if "dm_percent" in table else None
+    if percent is not None:
+        percent *= 100 if percent.max() < 1 else 1  # no grass is under 1% dry
+        table.refuse(
+            percent.notna() & ~percent.between(*_DM_PERCENT),
+            "dm_percent",
+            "but grass is about 10 to 25% dry matter",
+        )
+    percent = _or_given(table, percent, settings.dm_percent, "dm_percent")
+    table.refuse(fresh_kg_ha.notna() & percent.isna(), column, "with no dm_percent beside it")
+    dry_kg_ha = fresh_kg_ha * percent / 100
+    table.refuse(
+        dry_kg_ha > _MOST_KG_HA, column, f"which is over {_MOST_KG_HA:,} kg DM/ha; check its unit"
+    )
+    return dry_kg_ha
+
+
+def read_masses(table: Table, settings: SampleSettings | None = None) -> pd.DataFrame:
     """Masses in kg/ha and `clover_fraction`, with whatever follows from those that are given."""
-    values = pd.DataFrame(index=table.cells.index)
+    values, settings = pd.DataFrame(index=table.cells.index), settings or SampleSettings()
     for part, csiro in zip(_PARTS, _CSIRO_GRAMS, strict=True):
         column = f"dm_{part}_kg_ha"
         if column in table:
             values[column] = table.numbers(column, 0, _MOST_KG_HA, grouped=True)
         elif grams := next((name for name in (f"dm_{part}_g", csiro) if name in table), None):
-            if grams != csiro:
-                table.require("quadrat_m2")
-            area_m2 = (
-                table.numbers("quadrat_m2", 0.001, 100)
-                if "quadrat_m2" in table
-                else QUADRAT_M[0] * QUADRAT_M[1]
-            )
+            given_m2 = settings.quadrat_m2 or (_CSIRO_M2 if grams == csiro else None)
+            area_m2 = _quadrat_m2(table, given_m2)
             values[column] = 10 * table.numbers(grams, 0) / area_m2
             table.refuse(
                 values[column] > _MOST_KG_HA,
@@ -73,6 +119,13 @@ def read_masses(table: Table) -> pd.DataFrame:
                 f"which is over {_MOST_KG_HA:,} kg/ha; is it fresh weight?",
             )
     full = values.reindex(columns=[f"dm_{part}_kg_ha" for part in _PARTS]).set_axis(_PARTS, axis=1)
+    fresh = next((name for name in FRESH_COLUMNS if "fresh" in name and name in table), None)
+    if (
+        fresh
+        and full["total"].isna().any()
+        and (full.isna().all(axis=None) or "dm_percent" in table)
+    ):
+        full["total"] = full["total"].fillna(_from_fresh(table, fresh, settings))
     full["green"] = (
         full["green"].fillna(full["clover"] + full["grass"]).fillna(full["total"] - full["dead"])
     )
@@ -140,7 +193,7 @@ def _plated(table: Table, plate_equation: tuple[float, float] | None) -> pd.Seri
 
 
 def read_cuts(table: Table, settings: SampleSettings) -> pd.DataFrame:
-    values = read_masses(table)
+    values = read_masses(table, settings)
     if "plate_reading" in table:
         plated = _plated(table, settings.plate_equation)
         values["dm_total_kg_ha"] = values.get("dm_total_kg_ha", plated).fillna(plated).clip(lower=0)

@@ -21,7 +21,7 @@ from geopipe.inference.engine import load_engine
 from geopipe.inference.loading import shipped_model
 from geopipe.inference.model import HEAD_FILE, Model
 from geopipe.measures import withholding
-from geopipe.measures.biomass.cuts import MASS_COLUMNS, PLATE_COLUMNS, read_cuts
+from geopipe.measures.biomass.cuts import FRESH_COLUMNS, MASS_COLUMNS, PLATE_COLUMNS, read_cuts
 from geopipe.measures.biomass.head import PARTS, READING_SETS, MassHead, parts_from_roots
 from geopipe.measures.biomass.parts import rebuild_masses, reconcile_masses
 from geopipe.measures.biomass.quadrats import quadrat_picture, quadrat_tiling
@@ -200,7 +200,7 @@ class Biomass(ModelMeasure):
 
     @classmethod
     def sample_columns(cls) -> Aliases:
-        return MASS_COLUMNS | PLATE_COLUMNS
+        return MASS_COLUMNS | FRESH_COLUMNS | PLATE_COLUMNS
 
     @classmethod
     def read_samples(cls, table: Table, settings: SampleSettings) -> pd.DataFrame:

@@ -1,16 +1,11 @@
 """What a survey's summary says of how it was made."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 from statistics import median_low
 
 import numpy as np
-import pyogrio
-import rasterio
-import shapely
 
-from geopipe.core.version import __version__
 from geopipe.imagery.ortho import without_secrets
 from geopipe.inference.blocks import block_grid
 from geopipe.inference.card import ErrorModel
@@ -19,10 +14,10 @@ from geopipe.measures.measure import Measure
 from geopipe.observe.observed import Observed
 from geopipe.options.mapping import MapSettings
 from geopipe.pipeline.map.request import MapRequest
+from geopipe.pipeline.survey_folder import provenance
 from geopipe.survey.boundaries import boundary_stamp
 from geopipe.survey.estimates.photo_table import LEFT_OUT, readers
 from geopipe.survey.summary import (
-    FORMAT_VERSION,
     BlockCount,
     ModelUsed,
     Summary,
@@ -70,7 +65,7 @@ def _readers(request: MapRequest, observed: Observed) -> Iterator[tuple[Measure,
                 yield run.measure, float(np.median([ortho.gsd_m for ortho in run.mosaic.orthos]))
 
 
-def _visit(request: MapRequest) -> Visit:
+def visit_of(request: MapRequest) -> Visit:
     days = [photo.taken.date() for photo in request.photos if photo.taken] or [
         ortho.taken for ortho in request.orthos if ortho.taken
     ]
@@ -104,21 +99,14 @@ def describe_run(request: MapRequest, observed: Observed) -> Summary:
             errors.setdefault(name, error.widened(float(reader.error_factor(gsd_m))))
     boundary = request.options.boundary
     return Summary(
-        format_version=FORMAT_VERSION,
-        created=datetime.now().astimezone().isoformat(timespec="seconds"),
-        versions={
-            "geopipe": __version__,
-            "gdal": rasterio.__gdal_version__,
-            "geos": shapely.geos_version_string,
-            "pyogrio": pyogrio.__version__,
-        },
+        **provenance(),
         inputs=list(map(without_secrets, request.options.inputs)),
         measures=[measure.name for measure in request.measures],
         settings=SurveySettings(**MapSettings.among(request.options).stored()),
         crs=request.crs.to_string() if request.crs else None,
         models=models,
         errors=errors,
-        visit=_visit(request),
+        visit=visit_of(request),
         boundary=boundary_stamp(boundary)
         if isinstance(boundary, Path) and request.fields is not None
         else None,

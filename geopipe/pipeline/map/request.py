@@ -16,6 +16,7 @@ from geopipe.core.geodesy import WGS84, metric_crs, transformer
 from geopipe.core.geometry import only_polygons
 from geopipe.core.notes import note
 from geopipe.core.types import Array
+from geopipe.farming.home import Farm, refuse_as_output
 from geopipe.imagery.canopy import read_canopy, with_heights
 from geopipe.imagery.discover import discover
 from geopipe.imagery.mosaic import Mosaic
@@ -105,6 +106,9 @@ def _home(places: Array, options: MapOptions) -> Array:
 
 
 def make_request(options: MapOptions) -> MapRequest:
+    refuse_as_output(options.output)
+    if options.boundary is None and (farm := Farm.around(options.output)):
+        options = options.but(boundary=farm.boundary)
     inputs = list(options.inputs)
     if options.scheduler:  # its workers have their own working folders
         inputs = [path if is_url(path) else os.path.abspath(path) for path in inputs]

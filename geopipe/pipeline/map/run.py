@@ -15,7 +15,9 @@ from geopipe.observe.observed import Observed
 from geopipe.observe.preview import make_preview
 from geopipe.observe.sheets import mosaic_stamps
 from geopipe.options.mapping import MapOptions
-from geopipe.pipeline.map.describe import describe_run, run_notes
+from geopipe.pipeline.farm.dressings import ask_before_replacing
+from geopipe.pipeline.farm.surveys import earlier_cuts
+from geopipe.pipeline.map.describe import describe_run, run_notes, visit_of
 from geopipe.pipeline.map.estimate import estimate_survey
 from geopipe.pipeline.map.observe import observing, plan_mosaics
 from geopipe.pipeline.map.recall import remember
@@ -56,7 +58,8 @@ def _carried_over(survey: Survey, folder: OutputFolder) -> Survey:
             note("The earlier calibration did not keep its samples. Run `geopipe calibrate` again.")
     if (folder.path / PRESCRIPTION).exists():
         note("The earlier prescription is out of date, and was moved to superseded/.")
-    return refitted(replace(survey, evidence=evidence), evidence)
+    cuts = earlier_cuts(folder.path, survey.summary)
+    return refitted(replace(survey, evidence=evidence), evidence, cuts)
 
 
 def stage_results(
@@ -97,6 +100,7 @@ def stage_results(
 def map_survey(options: MapOptions) -> Survey:
     with collecting() as notes:
         request = make_request(options)
+        ask_before_replacing(options.output, visit_of(request))
     plans = plan_mosaics(request)
     with open_output(options.output) as folder:
         answers = Evidence(folder.path).answers

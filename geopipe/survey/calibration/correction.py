@@ -14,15 +14,15 @@ from geopipe.core.types import Array
 from geopipe.inference.card import ErrorModel
 from geopipe.measures.measure import model_sd
 from geopipe.measures.registry import estimate_columns, kinds_in, quantity, reconcile
+from geopipe.survey.calibration.earlier import EarlierCuts
 from geopipe.survey.calibration.looks import LookFit, onto_cells
 from geopipe.survey.calibration.sample_places import estimates_at, raw_values, refuse_own_estimates
+from geopipe.survey.calibration.walks import by_paddock
 from geopipe.survey.evidence.samples import GroundSamples
-from geopipe.survey.fit import Fit, Line, LookWeights, rms
+from geopipe.survey.fit import LEAST_SAMPLES, Borrowed, Fit, Line, LookWeights, rms
 from geopipe.survey.ground_totals import with_totals
 from geopipe.survey.summary import Summary
 from geopipe.survey.survey import Survey
-
-LEAST_SAMPLES = 5
 
 
 def _looks_of(survey: Survey, column: str, images: pd.Series[str]) -> Array:
@@ -33,9 +33,17 @@ def _looks_of(survey: Survey, column: str, images: pd.Series[str]) -> Array:
     return np.asarray(looks.fillna(looks.mean()).dropna(axis=1))
 
 
-def fit_samples(column: str, raw: Array, true: Array, looks: Array) -> Fit:
+def fit_samples(
+    column: str, raw: Array, true: Array, looks: Array, earlier: Borrowed | None = None
+) -> Fit:
+    """`looks` are of the survey's own samples, which come before any `earlier` ones."""
+    weights = np.array(earlier.weights) if earlier else np.ones(len(raw))
+    if earlier:
+        usual = looks.mean(axis=0) if len(looks) else np.empty(0)
+        looks = np.vstack([looks, np.tile(usual, (earlier.samples, 1))])
+
     def fitted(chosen: Array) -> tuple[Line, LookFit]:
-        line = Line.fit(raw[chosen], true[chosen])
+        line = Line.fit(raw[chosen], true[chosen], weights[chosen])
         return line, LookFit.fit(looks[chosen], (true - line(raw))[chosen])
 
     def without(index: int) -> float:
@@ -48,11 +56,12 @@ def fit_samples(column: str, raw: Array, true: Array, looks: Array) -> Fit:
     fit = Fit(
         samples=len(raw),
         line=line,
-        raw_rmse=rms(raw - true),
-        leave_one_out_rmse=rms(held_out - true),
+        raw_rmse=rms(raw - true, weights),
+        leave_one_out_rmse=rms(held_out - true, weights),
         raw=raw.tolist(),
         true=true.tolist(),
         leave_one_out=held_out.tolist(),
+        **{"earlier": earlier} if earlier else {},
     )
     if looks.size:
         fit = fit.but(
@@ -68,7 +77,8 @@ def _sample_error(fit: Fit, is_share: bool, values: Array) -> Array:
     """The SD of one corrected sample at each of `values`, from the samples left out in turn."""
     if not is_share:
         return np.full(len(values), fit.leave_one_out_rmse)
-    return share_sd(values, rms(to_angle(fit.leave_one_out) - to_angle(fit.true)))
+    misses = to_angle(fit.leave_one_out) - to_angle(fit.true)
+    return share_sd(values, rms(misses, fit.earlier.weights if fit.earlier else None))
 
 
 def _look_corrections(survey: Survey, fit: Fit, layer: str) -> Array | float:
@@ -84,7 +94,7 @@ def _look_corrections(survey: Survey, fit: Fit, layer: str) -> Array | float:
 
 
 def fit_calibration(
-    survey: Survey, samples: GroundSamples, is_strict: bool = True
+    survey: Survey, samples: GroundSamples, earlier: EarlierCuts, is_strict: bool = True
 ) -> dict[str, Fit]:
     """A fit for each quantity, as in the summary's `calibration`. New samples are checked strictly."""
     both = [name for name in estimate_columns(survey.main_layer.columns) if name in samples.values]
@@ -97,23 +107,24 @@ def fit_calibration(
         raise GeopipeError(
             f"{samples.table.path} measures {', '.join(samples.values)}, none of which this survey maps. Map the matching `measure` first."
         )
-    raw = estimates_at(survey, samples, columns, is_strict)
+    if samples.is_walk:
+        raw, true = by_paddock(survey, samples, columns)
+    else:
+        raw, true = estimates_at(survey, samples, columns, is_strict), samples.values[columns]
     for name in columns if is_strict else ():
-        refuse_own_estimates(samples, name, raw[name])
-    is_paired = raw[columns].notna() & samples.values[columns].notna()
-    fits = {
-        name: fit_samples(
-            name,
-            raw[name][paired].to_numpy(),
-            samples.values[name][paired].to_numpy(),
-            _looks_of(survey, name, raw["image"][paired]),
-        )
-        for name, paired in is_paired.items()
-        if paired.sum() >= LEAST_SAMPLES
-    }
+        refuse_own_estimates(samples.table, name, raw[name], true[name])
+    is_paired = raw[columns].notna() & true.notna()
+    fits = {}
+    for name, paired in is_paired.items():
+        own = (each[name][paired].to_numpy(float) for each in (raw, true))
+        every_raw, every_true, borrowed = earlier.joined(name, samples.cutting_height_cm, *own)
+        if paired.any() and len(every_raw) >= LEAST_SAMPLES:
+            looks = _looks_of(survey, name, raw["image"][paired])
+            fit = fit_samples(name, every_raw, every_true, looks, borrowed)
+            fits[name] = fit.but(by_paddock=True) if samples.is_walk else fit
     if not fits:
         raise GeopipeError(
-            f"Calibration needs {LEAST_SAMPLES} samples on ground that has an estimate, and {samples.table.path} has {is_paired.sum().max()}."
+            f"Calibration needs {LEAST_SAMPLES} {'paddocks' if samples.is_walk else 'samples'} on ground that has an estimate, and {samples.table.path} has {is_paired.sum().max()}."
         )
     for name in set(columns) - set(fits):
         note(
@@ -139,9 +150,10 @@ def _corrected(survey: Survey, layer: str) -> gpd.GeoDataFrame:
         site_sd = model.site_share * model_sd(model, raw, name)
         own_variance = (raw[f"{name}_sd"] ** 2 - site_sd**2).clip(lower=0)
         # The site's bias is gone, and the line's own error, with Student's allowance, takes its place.
-        line_variance = (
-            error**2 / (fit.samples - 2) + (line.slope_sd * (raw[name] - line.raw_mean)) ** 2
+        level_variance = np.maximum(
+            error**2 / (fit.samples - 2), fit.level_sd**2 * bool(fit.earlier)
         )
+        line_variance = level_variance + (line.slope_sd * (raw[name] - line.raw_mean)) ** 2
         least = error**2 * (layer == "photos")
         frame[f"{name}_sd"] = (
             line_variance + np.maximum(line.slope**2 * own_variance, least)

@@ -9,7 +9,7 @@ from geopipe.core.errors import GeopipeError
 from geopipe.core.geodesy import WGS84, transformer
 from geopipe.core.notes import note
 from geopipe.core.places import has_places, read_places
-from geopipe.core.tables import match_file_names
+from geopipe.core.tables import Table, match_file_names
 from geopipe.measures.registry import quantity
 from geopipe.survey.evidence.samples import GroundSamples
 from geopipe.survey.fields import field_of_points
@@ -52,7 +52,7 @@ def estimates_at(
         is_lost = pd.Series(True, found.index)
     else:
         raise GeopipeError(
-            f"{table.path} needs an image column that names the survey's photos, or latitude and longitude."
+            f"{table.path} needs an image column that names the survey's photos, latitude and longitude, or a paddock column."
         )
     if has_places(table) and survey.cells is not None:
         places = read_places(table, samples.crs)[is_lost].dropna()
@@ -89,15 +89,16 @@ def estimates_at(
     return found
 
 
-def refuse_own_estimates(samples: GroundSamples, column: str, raw: pd.Series[float]) -> None:
+def refuse_own_estimates(
+    table: Table, column: str, raw: pd.Series[float], given: pd.Series[float]
+) -> None:
     """A column copied from `photos.csv` would agree with the survey perfectly, and prove nothing."""
-    given = samples.values[column]
     telling = raw.notna() & (given > 0)
     gaps = (given - raw)[telling].abs()
     rounding = 0.0051 if quantity(column).high == 1 else 0.003 * raw[telling]
     is_copied = len(gaps) >= _LEAST_COPIES and (gaps <= rounding).mean() > _COPIED_SHARE
-    has_our_heading = f"{column}_sd_raw" in samples.table.unused and column in samples.table
+    has_our_heading = f"{column}_sd_raw" in table.unused and column in table
     if is_copied or has_our_heading or (gaps <= 1e-7 * raw[telling]).sum() >= _LEAST_COPIES:
         raise GeopipeError(
-            f"The {column} in {samples.table.path} is geopipe's own estimate, not a measurement. Give a table that holds only what was weighed or counted."
+            f"The {column} in {table.path} is geopipe's own estimate, not a measurement. Give a table that holds only what was weighed or counted."
         )

@@ -22,7 +22,7 @@ from geopipe.survey.summary import Summary
 
 SAMPLES, EXCLUSIONS = "samples", "exclusions.gpkg"
 _INDEX = f"{SAMPLES}/samples.json"
-_SAME_VISIT_DAYS = 3
+SAME_VISIT_DAYS = 3
 
 
 class _SampledVisit(Settings):
@@ -45,7 +45,7 @@ class SampleTable(Settings):
     def is_of(self, summary: Summary) -> bool:
         own, other = self.visit, summary.visit
         if own.day and other.day:
-            return abs((own.day - other.day).days) <= _SAME_VISIT_DAYS
+            return abs((own.day - other.day).days) <= SAME_VISIT_DAYS
         return (
             bool(set(own.files) & set(other.files))
             if own.files
@@ -81,7 +81,7 @@ class Evidence:
             return None
         if not (layers := read_layers(path, only="exclusions")):
             raise UnreadableFileError(
-                f"{path} has lost its exclusions layer. Prescribe with `clear_exclusions`, and give them again."
+                f"{path} has lost its exclusions layer. Give `clear_exclusions`, and give them again."
             )
         return layers[0][1].reindex(columns=["source", "buffer_m", "geometry"])
 

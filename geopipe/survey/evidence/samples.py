@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from geopipe.core.errors import GeopipeError
-from geopipe.core.places import IMAGE_COLUMN, PLACE_COLUMNS
+from geopipe.core.names import DATE_COLUMN, FIELD_COLUMN
+from geopipe.core.places import IMAGE_COLUMN, PLACE_COLUMNS, has_places
 from geopipe.core.sources import Source
 from geopipe.core.tables import Table, read_table
 from geopipe.measures.registry import kinds, quantity
@@ -22,11 +23,16 @@ class GroundSamples:
     crs: str | None
     """Of the table's x and y, if the user gave one."""
 
+    @property
+    def is_walk(self) -> bool:
+        """Whether its rows stand for whole paddocks."""
+        return "field" in self.table and "image" not in self.table and not has_places(self.table)
+
 
 def read_samples(path: Source, settings: SampleSettings) -> GroundSamples:
     every = kinds().values()
     headings = {name: others for kind in every for name, others in kind.sample_columns().items()}
-    table = read_table(path, IMAGE_COLUMN | PLACE_COLUMNS | headings)
+    table = read_table(path, IMAGE_COLUMN | PLACE_COLUMNS | FIELD_COLUMN | DATE_COLUMN | headings)
     table.note_unused()
     each = (kind.read_samples(table, settings) for kind in every)
     values = (

@@ -1,0 +1,116 @@
+"""A farm's season on paper: the wedge, growth, clover and nitrogen."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from geopipe.core.shares import Z_90
+from geopipe.export.report import season_text as words
+from geopipe.export.report.document import document, title
+from geopipe.export.report.pages import GREEN, GREY, WARNING, Pages, shortened
+from geopipe.export.report.units import Units
+from geopipe.farming.season import Season
+from geopipe.farming.series import COVER
+from geopipe.farming.wedge import Walk
+
+_GRASS = "#8fbf7f"
+_MOST_LABELS = 70
+_MOST_DAYS_SHOWN = 6
+
+
+def _plain(axes: Axes) -> Axes:
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _wedge(pages: Pages, walk: Walk, units: Units) -> None:
+    """A bar is as wide as its paddock is large, so that ground above the line is grass to spare."""
+    (factor, unit, _), wedge, demand = units.of(COVER), walk.wedge, walk.demand
+    axes = _plain(pages.axes(0.6, pages.room(3.2) + 0.75, pages.width_in - 0.6, 2.35))
+    widths = (wedge["area_ha"] / wedge["area_ha"].sum()).to_numpy()
+    middles, covers = widths.cumsum() - widths / 2, factor * wedge["value"].to_numpy()
+    within = Z_90 * factor * wedge["sd"].to_numpy()
+    axes.stairs(covers, np.append(0, widths.cumsum()), fill=True, color=_GRASS)
+    axes.vlines(widths.cumsum(), 0, covers, color="white", linewidth=0.6)
+    axes.vlines(middles, (covers - within).clip(0), covers + within, color=GREY, linewidth=0.6)
+    if np.isfinite(demand.kg_ha_day):
+        ends = factor * np.array([demand.pre_grazing_kg_ha, demand.residual_kg_ha])
+        axes.plot((0, 1), ends, color=WARNING, label="What the stock need")
+        axes.legend(frameon=False, loc="upper right")
+    step = len(wedge) // _MOST_LABELS + 1
+    names = [shortened(name, 12) for name in wedge["field"]]
+    axes.set_xticks(middles[::step], names[::step], rotation=90, size=6 if len(names) > 25 else 8)
+    axes.tick_params(axis="x", length=0)
+    axes.set(xlim=(0, 1), ylim=(0, None), ylabel=f"Cover, {unit}")
+
+
+def _trends(pages: Pages, season: Season, units: Units) -> None:
+    (factor, unit, _), table, y_in = units.of(COVER), season.farm_table, pages.room(2.1)
+    panels = {
+        "average_cover_kg_ha": f"Average farm cover, {unit}",
+        "growth_kg_ha_day": f"Growth, {unit} a day",
+    }
+    half_in = pages.width_in / 2
+    for index, (column, label) in enumerate(panels.items()):
+        axes = _plain(pages.axes(0.5 + index * half_in, y_in + 0.4, half_in - 0.55, 1.45))
+        within = Z_90 * factor * table[f"{column}_sd"]
+        axes.errorbar(
+            table["date"],
+            factor * table[column],
+            within,
+            marker="o",
+            markersize=3,
+            color=GREEN,
+            elinewidth=0.6,
+        )
+        if index and table["demand_kg_ha_day"].notna().any():
+            axes.plot(
+                table["date"],
+                factor * table["demand_kg_ha_day"],
+                color=WARNING,
+                label="What the stock eat",
+            )
+            axes.legend(fontsize=7, loc="lower left", edgecolor="none")
+        axes.set_ylim(bottom=min(axes.get_ylim()[0], 0) if index else 0)
+        axes.set_title(label, size=9)
+        days = table["date"][:: len(table) // _MOST_DAYS_SHOWN + 1]
+        axes.set_xticks(days, [f"{day.day} {day:%b}" for day in days])
+
+
+def _grass(pages: Pages, season: Season, units: Units) -> None:
+    walk = season.walks[-1]
+    pages.heading(f"The grass on {walk.day:%Y-%m-%d}")
+    pages.paragraphs([*words.grass_lines(walk, units), *words.photo_lines(season, units)])
+    if len(walk.wedge):
+        _wedge(pages, walk, units)
+    if len(season.walks) > 1:
+        pages.heading("Through the season", keep_with_in=2.1)
+        _trends(pages, season, units)
+
+
+def write_season_report(path: Path, season: Season) -> None:
+    settings = season.rules.settings
+    units, names = (
+        Units(settings.units == "us"),
+        [settings.client, settings.farm, settings.consultant],
+    )
+    with document(
+        path, [*names, *season.table["field"].unique(), *season.remarks], units.is_us
+    ) as pages:
+        title(pages, "The farm through the season", names)
+        if season.walks:
+            _grass(pages, season, units)
+        pages.heading("By paddock")
+        pages.table(words.paddock_table(season, units))
+        if season.oversowing is not None:
+            pages.heading("Clover")
+            pages.paragraphs(words.clover_line(season))
+            if len(season.oversowing):
+                pages.table(words.clover_table(season.oversowing, units))
+        pages.heading("Nitrogen")
+        pages.paragraphs(words.nitrogen_lines(season, units))
+        if season.nitrogen["most_kg_ha"].any():
+            pages.table(words.nitrogen_table(season, units))
+        pages.heading("How sure the numbers are")
+        pages.paragraphs(words.sureness_lines(season))

@@ -1,0 +1,175 @@
+"""A farm's visits and records, put together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from geopipe.core.names import as_counted
+from geopipe.core.units import M2_PER_HA
+from geopipe.farming.grazings import on_paddocks
+from geopipe.farming.growth import paddock_growth
+from geopipe.farming.home import Farm
+from geopipe.farming.oversowing import LOW_PERCENT, candidates
+from geopipe.farming.readings import Readings
+from geopipe.farming.series import CLOVER, COVER, Series
+from geopipe.farming.settings import FarmRules
+from geopipe.farming.wedge import Walk, walk_days
+from geopipe.prescription.fitness import is_provisional
+from geopipe.prescription.headroom import Headroom
+
+_KEY = ["day", "field"]
+_GROWTH = [
+    "growth_kg_ha_day",
+    "growth_kg_ha_day_sd",
+    "growth_low",
+    "growth_high",
+    "growth_note",
+    "photos_needed",
+    "growth_within_then",
+]
+_NO_CAP = 1e6
+
+
+@dataclass(frozen=True)
+class Season:
+    rules: FarmRules
+    table: pd.DataFrame
+    """`season.csv`: one row a paddock and visit."""
+    walks: list[Walk]
+    """Of the visits that measured dry matter."""
+    oversowing: pd.DataFrame | None
+    """None if no visit measured clover."""
+    nitrogen: pd.DataFrame
+    """By paddock, over the whole of the last visit's year: `area_ha`, `mean_kg_ha` and `most_kg_ha`."""
+    year_from: date
+    remarks: list[str]
+    """On paddocks that were renamed, split or removed."""
+
+    is_provisional: bool
+    """Whether the last visit's cover or clover rests on a model alone."""
+
+    @cached_property
+    def latest(self) -> pd.DataFrame:
+        """For each of today's paddocks, its last visit that measured cover, or else its last."""
+        rows = self.table.dropna(subset="area_ha")
+        grass = rows.dropna(subset="cutting_height_cm").drop_duplicates("field", keep="last")
+        others = rows[~rows["field"].isin(grass["field"])].drop_duplicates("field", keep="last")
+        return pd.concat([grass, others])
+
+    @property
+    def farm_table(self) -> pd.DataFrame:
+        """`season_farm.csv`: one row a walk."""
+        return pd.DataFrame([{"date": walk.day.date(), **walk.figures} for walk in self.walks])
+
+
+def _paddock_dressings(dressings: gpd.GeoDataFrame, paddocks: gpd.GeoDataFrame) -> pd.DataFrame:
+    """Each one's `day`, `field`, and `n_kg_ha` as a mean over that paddock."""
+    shapes, grounds = dressings.geometry.to_numpy(), paddocks.geometry.to_numpy()
+    shape, paddock = paddocks.sindex.query(shapes)
+    shapely.prepare(grounds)
+    is_cut = ~shapely.covers(grounds[paddock], shapes[shape])
+    shared_m2 = shapely.area(shapes[shape])
+    shared_m2[is_cut] = shapely.area(
+        shapely.intersection(shapes[shape[is_cut]], grounds[paddock[is_cut]])
+    )
+    own = pd.DataFrame(dressings[["day", "n_kg_ha"]]).iloc[shape]
+    return own.assign(
+        field=paddocks["field"].to_numpy(object)[paddock],
+        n_kg_ha=own["n_kg_ha"] * shared_m2 / shapely.area(grounds[paddock]),
+    )
+
+
+def _applied_by(table: pd.DataFrame, spread: pd.DataFrame, farm: Farm) -> pd.Series[float]:
+    """In the cap's year, up to and including each row's day."""
+    applied = pd.Series(0.0, table.index)
+    for own in table.groupby("day").groups.values():
+        day = table["day"][own[0]]
+        since = spread[spread["day"].between(pd.Timestamp(farm.year_around(day.date())[0]), day)]
+        applied[own] = table["field"][own].map(since.groupby("field")["n_kg_ha"].sum()).fillna(0)
+    return applied
+
+
+def _nitrogen(farm: Farm, spread: pd.DataFrame, day: date) -> pd.DataFrame:
+    paddocks, dressings = farm.paddocks.set_index("field"), farm.dressings_in_year(day)
+    sums = spread[spread.index.isin(dressings.index)].groupby("field")["n_kg_ha"].sum()
+    least_left = [
+        Headroom.of(each, _NO_CAP, dressings).left_kg_ha.min() for each in paddocks.geometry
+    ]
+    return pd.DataFrame(
+        {
+            "area_ha": paddocks.area / M2_PER_HA,
+            "mean_kg_ha": sums.reindex(paddocks.index, fill_value=0),
+            "most_kg_ha": _NO_CAP - np.array(least_left),
+        }
+    ).sort_index(key=lambda names: names.map(as_counted))
+
+
+def _remarks(visits: Sequence[Readings]) -> list[str]:
+    last_days = {pair: each.visit.day for each in visits for pair in each.mapped_as.items()}
+    gone = {name: each.visit.day for each in visits for name in each.gone}
+    return [
+        f"Up to {day}, the ground of {name} was mapped {'with another outline' if was == name else f'as {was}'}. Its figures are those of the ground that it has now."
+        for (name, was), day in last_days.items()
+    ] + [
+        f"{name}, last seen on {day}, is not a paddock of the farm now. It keeps its own figures, and is left out of the farm's."
+        for name, day in gone.items()
+    ]
+
+
+def make_season(farm: Farm, visits: Sequence[Readings]) -> Season:
+    """`visits` are in order of time."""
+    paddocks, settings = farm.paddocks, farm.rules.settings
+    areas_ha = paddocks.set_index("field").area / M2_PER_HA
+    columns = dict.fromkeys(name for each in visits for name in each.means)
+    series = {name: Series.of(visits, str(name)) for name in (*columns, COVER, CLOVER)}
+    events = on_paddocks(farm.grazings, farm.grounds, paddocks)
+    covers = series[COVER].rows.join(paddock_growth(series[COVER], events))
+    covers["area_ha"] = covers["field"].map(areas_ha)
+    current = covers.dropna(subset="area_ha")
+    walks = [Walk.on(day, current, areas_ha, events, settings) for day in walk_days(current["day"])]
+    oversowing = candidates(series[CLOVER], settings.low_clover or LOW_PERCENT)
+    oversowing = oversowing[oversowing["field"].isin(areas_ha.index)]
+
+    rows = {name: series[name].rows.set_index(_KEY) for name in columns}
+    parts = {
+        f"{name}{ending}": own[part]
+        for name, own in rows.items()
+        for ending, part in (("", "value"), ("_sd", "sd"))
+    }
+    parts["photos"] = pd.concat([own["photos"] for own in rows.values()], axis=1).max(axis=1)
+    table = pd.concat(parts, axis=1).reset_index()
+    grass = covers.rename(columns={"height_cm": "cutting_height_cm"})
+    grass = grass.assign(
+        target_kg_ha=pd.concat([walk.wedge["target_kg_ha"] for walk in walks]) if walks else np.nan
+    )
+    table = table.merge(grass[[*_KEY, "cutting_height_cm", "target_kg_ha", *_GROWTH]], "left", _KEY)
+    spread = _paddock_dressings(farm.dressings, paddocks)
+    table.insert(2, "area_ha", table["field"].map(areas_ha))
+    table["n_applied_kg_ha"] = _applied_by(table, spread, farm).where(table["area_ha"].notna())
+    table = table.merge(oversowing[[*_KEY, "oversow"]], "left", _KEY)
+    table = table.sort_values(
+        _KEY, key=lambda own: own.map(as_counted) if own.name == "field" else own
+    )
+    last_day = visits[-1].visit.day
+    return Season(
+        farm.rules,
+        table.assign(day=table["day"].dt.date)
+        .rename(columns={"day": "date"})
+        .reset_index(drop=True),
+        walks,
+        oversowing if len(series[CLOVER].rows) else None,
+        _nitrogen(farm, spread, last_day),
+        farm.year_around(last_day)[0],
+        _remarks(visits),
+        any(
+            is_provisional(name, visits[-1].visit.summary)
+            for name in (COVER, CLOVER)
+            if name in visits[-1].means
+        ),
+    )

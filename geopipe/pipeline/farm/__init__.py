@@ -1,0 +1,1 @@
+"""The commands of a farm, and what the others take from one."""

@@ -1,0 +1,39 @@
+"""A survey's fields, with the attributes that their boundary and their farm hold today."""
+
+from pathlib import Path
+
+import geopandas as gpd
+
+from geopipe.farming.home import FIELDS, SETTINGS, Farm
+from geopipe.prescription.attributes import recognise
+from geopipe.prescription.prescribe import mapped_fields
+from geopipe.survey.boundaries import with_current_attributes
+from geopipe.survey.survey import Survey
+
+
+def _is_a_farms(boundary: Path) -> bool:
+    """Also after the farm was moved or copied."""
+    return boundary.name == FIELDS and (
+        boundary.with_name(SETTINGS).exists() or not boundary.exists()
+    )
+
+
+def current_fields(survey: Survey, farm: Farm | None) -> gpd.GeoDataFrame:
+    fields, stamp = mapped_fields(survey), survey.summary.boundary
+    if farm is None:
+        return with_current_attributes(fields, stamp)
+    if stamp and _is_a_farms(Path(stamp.path.replace("\\", "/"))):
+        stamp = stamp.but(path=str(farm.boundary.absolute()))
+    fields = with_current_attributes(fields, stamp)
+    farm.refuse_strangers(fields["field"])
+    # Mapped with another boundary, it is held to the limits of both.
+    farms = farm.paddocks.set_index("field").reindex(fields["field"]).set_axis(fields.index)
+    for heading in recognise(farms.columns):
+        if heading not in fields:
+            fields = fields.assign(**{heading: farms[heading]})
+        elif (
+            differs := farms[heading].notna()
+            & farms[heading].astype(str).ne(fields[heading].astype(str))
+        ).any():
+            fields = fields.assign(**{f"{heading}_": farms[heading].where(differs)})
+    return fields
