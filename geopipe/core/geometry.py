@@ -64,3 +64,13 @@ def mended(geometry: shapely.Geometry) -> shapely.Geometry:
     if geometry.is_valid and geometry.geom_type != "GeometryCollection":
         return geometry
     return shapely.union_all(shapely.make_valid(shapely.get_parts(geometry), method="structure"))
+
+
+def areas_within(shapes: Array, grounds: Array | shapely.Geometry) -> Array:
+    """Of each shape, on its ground. Only those that cross an edge are cut, which is slow."""
+    grounds = np.broadcast_to(np.asarray(grounds, object), shapes.shape)
+    shapely.prepare(grounds)
+    areas_m2 = shapely.area(shapes) * shapely.covers(grounds, shapes)
+    is_cut = (areas_m2 == 0) & ~shapely.touches(shapely.envelope(grounds), shapely.envelope(shapes))
+    areas_m2[is_cut] = shapely.area(shapely.intersection(shapes[is_cut], grounds[is_cut]))
+    return np.asarray(areas_m2)

@@ -3,24 +3,32 @@
 from collections.abc import Callable
 
 import geopandas as gpd
+import pandas as pd
 import shapely
 
+from geopipe.core.geometry import polygon_parts
 from geopipe.core.quantities import CHANGED
 from geopipe.core.units import M2_PER_HA
-from geopipe.measures.registry import quantity
+from geopipe.measures.registry import kinds, quantity
 from geopipe.survey.summary import Comparison, Summary
 
-_MOST_TOLD = 3
+
+def _leads(comparison: Comparison) -> list[str]:
+    """The one column of each measure that a farmer asks about."""
+    leads = (name for kind in kinds().values() for name in kind.leads if name in comparison.columns)
+    return list(leads) or list(comparison.columns)[:1]
+
+
+def _ground(cells: gpd.GeoDataFrame, column: str, sign: int) -> gpd.GeoDataFrame:
+    parts = polygon_parts(cells.geometry[cells[column + CHANGED] == sign].union_all())
+    areas_ha = shapely.area(parts) / M2_PER_HA
+    return gpd.GeoDataFrame({"column": column, "area_ha": areas_ha}, geometry=parts, crs=cells.crs)
 
 
 def sure_changes(cells: gpd.GeoDataFrame, comparison: Comparison) -> dict[str, gpd.GeoDataFrame]:
-    """The layers `rose` and `fell`, for the first column."""
-    name = next(iter(comparison.columns))
+    """The layers `rose` and `fell`."""
     return {
-        layer: gpd.GeoDataFrame(
-            geometry=shapely.get_parts(cells[cells[name + CHANGED] == sign].union_all()),
-            crs=cells.crs,
-        ).assign(column=name, area_ha=lambda frame: frame.area / M2_PER_HA)
+        layer: pd.concat([_ground(cells, name, sign) for name in _leads(comparison)])
         for layer, sign in (("rose", 1), ("fell", -1))
     }
 
@@ -29,12 +37,10 @@ def change_lines(summary: Summary, area: Callable[[float], str]) -> list[str]:
     if not (comparison := summary.comparison):
         return []
     days = (comparison.earlier_day, summary.visit.day)
-    shown = {quantity(name).label: each for name, each in reversed(comparison.columns.items())}
     lines = [f"From {days[0]} to {days[1]}."] * all(days) + [
-        f"{label} rose by more than the noise on {area(shown[label].rose_ha)}, and fell on {area(shown[label].fell_ha)}."
-        for label in list(dict.fromkeys(quantity(name).label for name in comparison.columns))[
-            :_MOST_TOLD
-        ]
+        f"{quantity(name).label} rose by more than the noise on {area(each.rose_ha)}, and fell on {area(each.fell_ha)}."
+        for name, each in comparison.columns.items()
+        if name in _leads(comparison)
     ]
     if not any(each.is_provisional for each in comparison.columns.values()):
         return [

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from geopipe.core.geometry import areas_within
 from geopipe.core.names import as_counted
 from geopipe.core.units import M2_PER_HA
 from geopipe.farming.grazings import on_paddocks
@@ -72,12 +73,7 @@ def _paddock_dressings(dressings: gpd.GeoDataFrame, paddocks: gpd.GeoDataFrame) 
     """Each one's `day`, `field`, and `n_kg_ha` as a mean over that paddock."""
     shapes, grounds = dressings.geometry.to_numpy(), paddocks.geometry.to_numpy()
     shape, paddock = paddocks.sindex.query(shapes)
-    shapely.prepare(grounds)
-    is_cut = ~shapely.covers(grounds[paddock], shapes[shape])
-    shared_m2 = shapely.area(shapes[shape])
-    shared_m2[is_cut] = shapely.area(
-        shapely.intersection(shapes[shape[is_cut]], grounds[paddock[is_cut]])
-    )
+    shared_m2 = areas_within(shapes[shape], grounds[paddock])
     own = pd.DataFrame(dressings[["day", "n_kg_ha"]]).iloc[shape]
     return own.assign(
         field=paddocks["field"].to_numpy(object)[paddock],

@@ -6,7 +6,7 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from geopipe.core.geometry import SLIVER_M2, polygon_parts
+from geopipe.core.geometry import SLIVER_M2, areas_within, polygon_parts
 from geopipe.core.types import Array
 
 _GRID_M = 1e-4
@@ -27,7 +27,7 @@ class Headroom:
             return cls(np.array([ground]), np.array([max(cap_kg_ha, 0)]))
         near = dressings.iloc[dressings.sindex.query(ground, predicate="intersects")]
         shapes = near.geometry.to_numpy()
-        shared_m2 = shapely.area(shapely.intersection(shapes, ground))
+        shared_m2 = areas_within(shapes, ground)
         is_on = shared_m2 > min(SLIVER_M2, ground.area / 2)
         is_part = is_on & (shared_m2 < ground.area - SLIVER_M2)
         edges = shapely.union_all(shapely.boundary([ground, *shapes[is_part]]), grid_size=_GRID_M)

@@ -102,8 +102,12 @@ def photographed(farm, day, covers, photos, rng):
     fields = {
         name: each.but(measured_ha=photos / 1e4) for name, each in survey.summary.fields.items()
     }
+    totals = {"count": len(frame), "with_position": len(frame), "status": {}, "means": {}}
     write_survey(
-        folder, type(survey)(survey.summary.but(fields=fields), survey.fields, survey.cells, frame)
+        folder,
+        type(survey)(
+            survey.summary.but(fields=fields, photos=totals), survey.fields, survey.cells, frame
+        ),
     )
 
 
@@ -228,3 +232,11 @@ def test_a_farm_of_format_1_opens_whole(farm):
     assert "closed period" in refusal(
         geopipe.prescribe, farm / "2027-08-01", **SUMMER | {"date": "2027-09-20"}
     )
+
+
+@pytest.mark.parametrize("name", ["Påske – Ní €", "Łąka Мала"])
+def test_names_in_any_script_reach_the_page(farm, name):
+    shapes = {name: PADDOCKS["Hill"]}
+    visit(make_farm(farm, shapes), "2027-06-01", [2000], shapes=shapes)
+    geopipe.season(farm)
+    assert name in words_of(farm / "season.pdf")

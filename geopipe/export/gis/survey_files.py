@@ -1,6 +1,8 @@
 """A survey and its prescription, to and from their folder."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -90,22 +92,23 @@ def read_summary(folder: Path) -> Summary:
         ) from error
 
 
-def _read_layers(
-    path: Path, names: tuple[str, ...], remedy: str, bounds: Bounds | None = None
-) -> dict[str, Any]:
+@contextmanager
+def _opened(path: Path, remedy: str) -> Iterator[Path]:
     try:
         with for_ogr(path) as source:
-            present = [name for name, _ in pyogrio.list_layers(source) if name in names]
-            if not present:
-                raise DataLayerError(path)
-            return {
-                name: pyogrio.read_dataframe(source, name, fid_as_index=True, bbox=bounds)
-                for name in present
-            }
+            yield source
     except (DataSourceError, DataLayerError) as error:
         raise UnreadableFileError(
             f"{path} is missing or damaged. Run `geopipe {remedy}` first."
         ) from error
+
+
+def _read_layers(path: Path, names: tuple[str, ...], remedy: str) -> dict[str, Any]:
+    with _opened(path, remedy) as source:
+        present = [name for name, _ in pyogrio.list_layers(source) if name in names]
+        if not present:
+            raise DataLayerError(path)
+        return {name: pyogrio.read_dataframe(source, name, fid_as_index=True) for name in present}
 
 
 def read_survey(folder: Path) -> Survey:
@@ -128,14 +131,12 @@ def read_survey(folder: Path) -> Survey:
     return Survey(summary, **frames, evidence=Evidence(folder))
 
 
-def read_outlines(folder: Path) -> dict[str, gpd.GeoDataFrame]:
-    """Only a mapped survey's `fields`, and the `photos` that have a place."""
-    return _read_layers(folder / SURVEY, ("fields", "photos"), "map")
-
-
-def read_cells(folder: Path, ground: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    """Those within the bounds of `ground`, which is in the survey's CRS."""
-    return _read_layers(folder / SURVEY, ("cells",), "map", tuple(ground.total_bounds))["cells"]
+def read_layer(
+    folder: Path, name: str, columns: list[str] | None = None, bounds: Bounds | None = None
+) -> gpd.GeoDataFrame:
+    """Part of one of a survey's layers, where the whole survey would take too long."""
+    with _opened(folder / SURVEY, "map") as source:
+        return pyogrio.read_dataframe(source, name, columns=columns, bbox=bounds)
 
 
 def read_plants(path: Path) -> gpd.GeoDataFrame | None:

@@ -1,5 +1,6 @@
 """A PDF of pages, with its fonts, title and footers."""
 
+import logging
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -24,14 +25,20 @@ def title(pages: Pages, text: str, facts: Iterable[str | None]) -> None:
 
 @contextmanager
 def document(path: Path, names: Iterable[str | None], us_units: bool) -> Iterator[Pages]:
-    """`names` are the user's own words in it, whose letters may need other fonts."""
-    style: Any = {
-        "font.family": fonts("".join(filter(None, names))),
-        "font.size": 8.5,
-        "text.color": INK,
-        "text.parse_math": False,
-        "pdf.fonttype": 42,
-    }
+    """`names` are its words whose letters may need other fonts than English does."""
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)  # a font may lack a weight
+    letters = "".join(filter(None, names))
+    style: Any = {"font.size": 8.5, "text.color": INK, "text.parse_math": False, "pdf.fonttype": 42}
+    if letters.encode("cp1252", "ignore").decode("cp1252") == letters:
+        # Every PDF reader has these fonts, and they are laid out four times as fast.
+        style |= {
+            "pdf.use14corefonts": True,
+            "font.family": "Helvetica",
+            "font.weight": "medium",
+            "axes.unicode_minus": False,
+        }
+    else:
+        style["font.family"] = fonts(letters)
     pages = Pages((8.5, 11) if us_units else (8.27, 11.69))
     with (
         matplotlib.rc_context(style),

@@ -24,6 +24,7 @@ from geopipe.measures.registry import quantity
 from geopipe.prescription.prescription import Prescription
 from geopipe.survey.survey import Survey
 
+NORTH = "↑ N"
 _M_PER_FT = 0.3048
 
 
@@ -55,7 +56,7 @@ def _frame(axes: Axes, fields: gpd.GeoDataFrame, units: Units) -> PathPatch:
         AnchoredSizeBar(
             axes.transData,
             length * unit_m,
-            f"{length:g} {unit}   ↑ N",
+            f"{length:g} {unit}   {NORTH}",
             "upper left",
             frameon=False,
             bbox_to_anchor=(0, 0),

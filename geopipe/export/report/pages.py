@@ -1,6 +1,5 @@
 """Text, tables and figures, laid out down the page."""
 
-import logging
 import textwrap
 import unicodedata
 from collections.abc import Sequence
@@ -22,7 +21,6 @@ _LINE_CHARACTERS = 104
 
 def fonts(text: str) -> list[str]:
     """DejaVu, then whichever installed fonts have the letters that it lacks."""
-    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)  # a fallback may lack bold
     families = ["DejaVu Sans"]
     missing = {ord(letter) for letter in text if letter.isprintable()} - set(
         font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from geopipe.export.report.document import document, title
 from geopipe.export.report.limits import limit_lines
-from geopipe.export.report.maps import measure_panel, zone_panel
+from geopipe.export.report.maps import NORTH, measure_panel, zone_panel
 from geopipe.export.report.pages import WARNING, Pages, shortened
 from geopipe.export.report.text import (
     confidence,
@@ -79,7 +79,7 @@ def write_report(
     heading: Heading,
     us_units: bool,
 ) -> None:
-    names = [*astuple(heading), *survey.summary.fields]
+    names = [NORTH, *astuple(heading), *survey.summary.fields]
     if record := prescription and prescription.record:
         names += [record.product.name, record.farm and record.farm.currency]
     with document(path, names, us_units) as pages:

@@ -101,7 +101,7 @@ def write_season_report(path: Path, season: Season) -> None:
         title(pages, "The farm through the season", names)
         if season.walks:
             _grass(pages, season, units)
-        pages.heading("By paddock")
+        pages.heading(f"By paddock, up to {season.table['date'].max()}")
         pages.table(words.paddock_table(season, units))
         if season.oversowing is not None:
             pages.heading("Clover")

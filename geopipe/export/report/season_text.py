@@ -129,7 +129,7 @@ def paddock_table(season: Season, units: Units) -> list[list[str]]:
                 *[_growth_cell(row, units)] * has_grass,
             ]
         )
-    return table
+    return table if rows["date"].nunique() > 1 else [row[:1] + row[2:] for row in table]
 
 
 def clover_line(season: Season) -> list[str]:

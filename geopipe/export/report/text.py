@@ -5,6 +5,7 @@ import itertools
 import pandas as pd
 
 from geopipe.core.notes import is_for_operator
+from geopipe.core.quantities import CHANGE
 from geopipe.core.shares import Z_90
 from geopipe.core.units import M2_PER_HA
 from geopipe.export.report.units import Units, rounded
@@ -27,7 +28,8 @@ def lead_columns(survey: Survey, prescription: Prescription | None) -> list[str]
     mapped = [name for name in estimate_columns(frame.columns) if frame[name].notna().any()]
     rules = prescription.record.rules.values() if prescription else ()
     ruled = [quantity(rule.column).follows or rule.column for rule in rules]
-    leads = [name for kind in kinds().values() for name in kind.leads]
+    ending = CHANGE if survey.summary.comparison else ""
+    leads = [name + ending for kind in kinds().values() for name in kind.leads]
     return list(dict.fromkeys(name for name in (*ruled, *leads, *mapped[:1]) if name in mapped))[:3]
 
 

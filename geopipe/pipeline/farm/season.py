@@ -11,14 +11,13 @@ from geopipe.core.errors import GeopipeError
 from geopipe.core.folder import open_output
 from geopipe.core.notes import note
 from geopipe.core.tables import write_csv
-from geopipe.export.gis.survey_files import read_cells, read_outlines, read_survey
+from geopipe.export.gis.survey_files import read_layer, read_survey
 from geopipe.export.report.season_pdf import write_season_report
 from geopipe.farming.home import Farm
 from geopipe.farming.readings import Visit, read_visit
 from geopipe.farming.season import Season, make_season
 from geopipe.options.farming import SeasonOptions
 from geopipe.pipeline.farm.surveys import cuts_among, summaries_in
-from geopipe.prescription.prescribe import mapped_fields
 from geopipe.survey.calibration.correction import apply_calibration
 from geopipe.survey.calibration.refit import with_earlier
 from geopipe.survey.fit import Fit
@@ -28,22 +27,26 @@ TABLE, FARM_TABLE, REPORT = "season.csv", "season_farm.csv", "season.pdf"
 
 
 def _cells_under(folder: Path, crs: str, ground: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    return read_cells(folder, ground.to_crs(crs))
+    return read_layer(folder, "cells", bounds=tuple(ground.to_crs(crs).total_bounds))
 
 
 def _stored_visit(farm: Farm, folder: Path, summary: Summary, day: date) -> Visit:
-    layers = read_outlines(folder)
-    cells_under = partial(_cells_under, folder, layers["fields"].crs)
-    layers = {name: layer.to_crs(farm.paddocks.crs) for name, layer in layers.items()}
-    return Visit(day, summary, layers["fields"], layers.get("photos"), cells_under)
+    fields, crs = read_layer(folder, "fields", ["field"]), farm.paddocks.crs
+    has_photos = summary.photos and summary.photos.with_position
+    photos = read_layer(folder, "photos", list(summary.means)).to_crs(crs) if has_photos else None
+    return Visit(
+        day, summary, fields.to_crs(crs), photos, partial(_cells_under, folder, fields.crs)
+    )
 
 
 def _recalibrated_visit(farm: Farm, folder: Path, fits: dict[str, Fit], day: date) -> Visit:
     """For one that was mapped before an earlier visit was calibrated."""
     survey, crs = apply_calibration(read_survey(folder), fits), farm.paddocks.crs
     photos = None if survey.photos is None else survey.photos.dropna(subset="geometry").to_crs(crs)
-    fields = mapped_fields(survey).to_crs(crs)
-    return Visit(day, survey.summary, fields, photos, lambda _: survey.main_layer)
+    assert survey.fields is not None
+    return Visit(
+        day, survey.summary, survey.fields.to_crs(crs), photos, lambda _: survey.main_layer
+    )
 
 
 def _visits(farm: Farm, until: date) -> Iterator[Visit]:
