@@ -115,14 +115,20 @@ class Table:
         )
         return values
 
-    def times(self, column: str) -> pd.Series[pd.Timestamp]:
-        """Dates or times, in UTC where the text names a zone and as written where it does not."""
+    def times(self, column: str, beside: Sequence[str] = ()) -> pd.Series[pd.Timestamp]:
+        """Dates or times, in UTC where the text names a zone and as written where it does not.
+
+        The columns `beside` it may show whether days or months come first.
+        """
         text = self.cells[column].replace("", None)
         text = text.str.replace(r"^(\d{4}):(\d\d):(\d\d)", r"\1-\2-\3", regex=True)
-        parts = text.str.extract(r"^(\d{1,2})([./-])(\d{1,2})[./-]\d{2,4}")
+        every = pd.concat([text, *(self.cells[name] for name in beside if name in self)])
+        parts = every.str.extract(r"^(\d{1,2})([./-])(\d{1,2})[./-]\d{2,4}")
         first, second = (pd.to_numeric(parts[index]) for index in (0, 2))
         day_first = bool((first > 12).any() or (parts[1] == ".").any())
-        if day_first == (second > 12).any():
+        is_unclear = day_first == (second > 12).any()
+        first, second = first.iloc[: len(text)], second.iloc[: len(text)]
+        if is_unclear:
             self.refuse(
                 (first <= 12) & (second <= 12) & (first != second),
                 column,
@@ -139,10 +145,10 @@ class Table:
         )
         return times.dt.tz_localize(None)
 
-    def days(self, column: str) -> pd.Series[pd.Timestamp]:
+    def days(self, column: str, beside: Sequence[str] = ()) -> pd.Series[pd.Timestamp]:
         """Whole dates of farm work, as written. Blank cells are NaT."""
         text = self.cells[column].str.replace(r"(?i)[ T]\d\d?:\d\d.*", "", regex=True)
-        days = replace(self, cells=text.to_frame()).times(column)
+        days = replace(self, cells=self.cells.assign(**{column: text})).times(column, beside)
         is_whole = (text.str.count(r"\d+|[^\W\d]{3,}") >= 3) | text.str.fullmatch(r"\d{8}")
         is_likely = days.dt.year.between(_FIRST_YEAR, date.today().year + _YEARS_AHEAD)
         self.refuse(

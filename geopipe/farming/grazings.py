@@ -36,8 +36,8 @@ def read_grazings(folder: Path, grounds: Grounds) -> pd.DataFrame:
     typed = table.cells.get("event", pd.Series("", table.cells.index))
     rows = pd.DataFrame(
         {
-            "day": table.days("date"),
-            "until": table.days("until" if "until" in table else "date"),
+            "day": table.days("date", ["until"]),
+            "until": table.days("until" if "until" in table else "date", ["date"]),
             "field": grounds.names_in(table),
             "event": typed.map(lambda text: _SPELLINGS.get(plain_name(text))),
         }

@@ -82,6 +82,10 @@ class FarmRules:
             stored = _File.checked(tomlkit.parse(text).unwrap(), where)
         except tomlkit.exceptions.TOMLKitError as error:
             raise GeopipeError(f"Cannot read {where}: {error}.") from error
+        if "format_version" not in stored.model_fields_set:
+            raise GeopipeError(
+                f"{where} is empty, or has lost its line format_version = 1. Put back an earlier copy, since the farm's limits may be lost too."
+            )
         try:
             rules = cls(FarmSettings(**stored.model_extra or {}).given(), stored.preset)
             _ = rules.closed, rules.year_starts, _product(rules.own)

@@ -57,9 +57,8 @@ class Headroom:
         np.minimum.at(least, shape[counts], self.left_kg_ha[piece[counts]])
         return least
 
-    def mean_within(self, rate_kg_ha: float) -> float:
-        """Of that rate spread evenly, wherever there is room for it."""
+    def mean_within(self, rate_kg_ha: float, excluded: shapely.Geometry) -> float:
+        """Of that rate spread evenly on the rest of the ground, wherever there is room for it."""
+        areas_m2 = shapely.area(self.pieces) - areas_within(self.pieces, excluded)
         rates = np.minimum(self.left_kg_ha, rate_kg_ha)
-        return float(
-            rates[0] if self.is_even else np.average(rates, weights=shapely.area(self.pieces))
-        )
+        return float(np.average(rates, weights=areas_m2.clip(1e-9)))

@@ -91,13 +91,13 @@ def _inspect_ha(zones: gpd.GeoDataFrame, zoned: list[Zoned], cells: gpd.GeoDataF
     return np.asarray(sums[:, 0] / M2_PER_HA)
 
 
-def _paddock_terms(paddock: Paddock) -> PaddockTerms:
+def _paddock_terms(paddock: Paddock, excluded: shapely.Geometry) -> PaddockTerms:
     limits, headroom = paddock.limits, paddock.headroom
     uniform = min(paddock.base_rate, limits.highest)
     return PaddockTerms(
         rule=paddock.rule.name if paddock.rule else None,
         base_rate_kg_ha=paddock.base_rate,
-        uniform_rate_kg_ha=headroom.mean_within(uniform) if headroom else uniform,
+        uniform_rate_kg_ha=headroom.mean_within(uniform, excluded) if headroom else uniform,
         highest_rate_kg_ha=limits.highest if np.isfinite(limits.highest) else None,
         even_highest_kg_ha=min(headroom.left_kg_ha.min(), limits.highest) if headroom else None,
         cap_kg_ha=paddock.cap_kg_ha if np.isfinite(paddock.cap_kg_ha) else None,
@@ -162,7 +162,7 @@ def prescribe_zones(survey: Survey, options: RateSettings, bounds: Constraints) 
         product=product,
         unit=unit,
         rules={rule.name: rule for rule in rules.values()},
-        paddocks={paddock.name: _paddock_terms(paddock) for paddock in paddocks},
+        paddocks={paddock.name: _paddock_terms(paddock, all_excluded) for paddock in paddocks},
         exclusions=described(bounds.exclusions),
         farm=bounds.farm,
         provisional=any(is_provisional(column, survey.summary) for _, column in rules),

@@ -86,3 +86,9 @@ def test_text_never_becomes_a_formula(tmp_path):
         "'=1+1,-1.5",
         "plain,2",
     ]
+
+
+def test_a_year_first_date_keeps_its_month_among_day_first_ones(tmp_path):
+    (path := tmp_path / "a.csv").write_text("date,n\n25/03/2027,1\n2027-06-05,2\n04/06/2027,3\n")
+    days = read_table(path, {"date": (), "n": ()}).days("date")
+    assert days.dt.strftime("%m-%d").tolist() == ["03-25", "06-05", "06-04"]

@@ -132,6 +132,16 @@ def test_no_dressings_and_no_machine_take_any_ground_over_the_cap(patchy, earlie
     assert zones.area.sum() == pytest.approx(9000)
 
 
+def test_room_left_on_excluded_ground_is_no_saving(farm):
+    make_farm(
+        farm, yearly_cap=100, exclude=gpd.GeoDataFrame(geometry=[box(0, 0, 400, 24)], crs=UTM)
+    )
+    geopipe.applied(prescribed(farm, "2027-06-01")[0])
+    survey, zones = prescribed(farm, "2027-07-01")
+    assert set(zones["n_kg_ha"]) == {0, 40}
+    assert summary_of(survey)["prescription"]["saving_n_kg"] == pytest.approx(0, abs=0.01)
+
+
 def test_an_edit_or_a_late_slurry_cannot_pass_the_cap(farm):
     make_farm(farm, yearly_cap=100)
     geopipe.applied(prescribed(farm, "2027-06-01", clover_in_the_south)[0])

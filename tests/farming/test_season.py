@@ -71,7 +71,7 @@ def test_grazed_paddocks_are_left_out_of_growth_and_closed_ones_out_of_cover(far
     make_farm(farm, shapes, livestock_units=10)
     visit(farm, "2027-06-01", [2000, 2000, 3000, 3000], shapes=shapes)
     visit(farm, "2027-06-11", [2500, 2100, 1600, 3800], shapes=shapes)
-    write_rows(farm / "grazings.csv", "2027-06-04,well,,", "2027-05-01,Silage,closed,")
+    write_rows(farm / "grazings.csv", "04/06/2027,well,,05/06/2027", "21/05/2027,Silage,closed,")
     rows = last_day(farm)
     assert rows["growth_kg_ha_day"].dropna().to_dict() == pytest.approx({"Hill": 50, "Silage": 80})
     assert rows["growth_note"].dropna().to_dict() == {"Well": "grazed", "P3": growth.FELL}

@@ -124,6 +124,12 @@ def test_a_later_format_is_refused(farm, key):
     assert "upgrade geopipe" in refusal(geopipe.season, farm)
 
 
+def test_an_emptied_file_is_not_a_farm_without_limits(farm):
+    survey = clover_visit(make_farm(farm, yearly_cap=10), "2027-06-10")
+    (farm / "farm.toml").write_text("")
+    assert "is empty" in refusal(geopipe.prescribe, survey, **SUMMER)
+
+
 def test_bad_options_leave_nothing_behind(farm):
     for options in (
         {},

@@ -118,7 +118,8 @@ def paddock_table(season: Season, units: Units) -> list[list[str]]:
     for _, row in (rows.sort_values(COVER, ascending=False) if has_grass else rows).iterrows():
         values = [
             units.number(name, row[name])
-            + f" ± {units.number(name, Z_90 * row[f'{name}_sd'])}" * bool(row[f"{name}_sd"] > 0)
+            + f" ± {units.number(name, Z_90 * row[f'{name}_sd'])}"
+            * bool(row[f"{name}_sd"] > 10.0 ** -quantity(name).decimals / 3)
             for name in columns
         ]
         table.append(
