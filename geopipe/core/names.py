@@ -11,9 +11,9 @@ FIELD_COLUMN = {
 
 
 def _as_typed(name: str) -> str:
-    """Letter case and spaces do not count, nor what a spreadsheet does to 007. But 1.1 is not 11."""
+    """Letter case and spaces do not count, nor what a spreadsheet does to 007 and 1.10. But 1.1 is not 11."""
     text = "".join(unicodedata.normalize("NFKC", name).casefold().removeprefix("'").split())
-    return re.sub(r"^0*(\d+)(\.0)?$", r"\1", text)
+    return re.sub(r"^0*(\d+)(?:(\.\d*[1-9])0*|\.0+)?$", r"\1\2", text)
 
 
 class Names:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -115,10 +116,12 @@ class Table:
         )
         return values
 
-    def times(self, column: str, beside: Sequence[str] = ()) -> pd.Series[pd.Timestamp]:
+    def times(
+        self, column: str, beside: Sequence[str] = (), likely: Collection[pd.Timestamp] = ()
+    ) -> pd.Series[pd.Timestamp]:
         """Dates or times, in UTC where the text names a zone and as written where it does not.
 
-        The columns `beside` it may show whether days or months come first.
+        Whether days or months come first may show in the columns `beside` it, or by which gives `likely` days.
         """
         text = self.cells[column].replace("", None)
         text = text.str.replace(r"^(\d{4}):(\d\d):(\d\d)", r"\1-\2-\3", regex=True)
@@ -126,29 +129,33 @@ class Table:
         parts = every.str.extract(r"^(\d{1,2})([./-])(\d{1,2})[./-]\d{2,4}")
         first, second = (pd.to_numeric(parts[index]) for index in (0, 2))
         day_first = bool((first > 12).any() or (parts[1] == ".").any())
-        is_unclear = day_first == (second > 12).any()
+        month_first = bool((second > 12).any())
         first, second = first.iloc[: len(text)], second.iloc[: len(text)]
-        if is_unclear:
-            self.refuse(
-                (first <= 12) & (second <= 12) & (first != second),
-                column,
-                "where day and month are unclear; write YYYY-MM-DD",
-            )
+        read = partial(pd.to_datetime, format="mixed", utc=True, errors="coerce")
+        times = read(text).dt.tz_localize(None)
         # Told that days come first, pandas would turn 2027-06-05 round too.
-        times, turned = (
-            pd.to_datetime(text, format="mixed", dayfirst=each, utc=True, errors="coerce")
-            for each in (False, day_first)
-        )
-        times = times.where(first.isna(), turned)
+        turned = read(text.where(first.notna()), dayfirst=True).dt.tz_localize(None)
+        is_either = (first <= 12) & (second <= 12) & (first != second)
+        if not day_first and not month_first:
+            day_first, month_first = (
+                each[is_either].isin(likely).any() for each in (turned, times)
+            )
+        if day_first == month_first:
+            self.refuse(is_either, column, "where day and month are unclear; write YYYY-MM-DD")
+        times = times.mask(first.notna() & day_first, turned)
         self.refuse(
             times.isna() & text.notna(), column, "which is not a date; write YYYY-MM-DD HH:MM:SS"
         )
-        return times.dt.tz_localize(None)
+        return times
 
-    def days(self, column: str, beside: Sequence[str] = ()) -> pd.Series[pd.Timestamp]:
+    def days(
+        self, column: str, beside: Sequence[str] = (), likely: Collection[pd.Timestamp] = ()
+    ) -> pd.Series[pd.Timestamp]:
         """Whole dates of farm work, as written. Blank cells are NaT."""
         text = self.cells[column].str.replace(r"(?i)[ T]\d\d?:\d\d.*", "", regex=True)
-        days = replace(self, cells=self.cells.assign(**{column: text})).times(column, beside)
+        days = replace(self, cells=self.cells.assign(**{column: text})).times(
+            column, beside, likely
+        )
         is_whole = (text.str.count(r"\d+|[^\W\d]{3,}") >= 3) | text.str.fullmatch(r"\d{8}")
         is_likely = days.dt.year.between(_FIRST_YEAR, date.today().year + _YEARS_AHEAD)
         self.refuse(

@@ -3,16 +3,21 @@
 from pathlib import Path
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
+import shapely
 
+from geopipe.core.geometry import areas_within
 from geopipe.core.names import DATE_COLUMN, FIELD_COLUMN
-from geopipe.core.tables import plain_name, read_table
+from geopipe.core.tables import plain_name
 from geopipe.farming.history import Grounds
+from geopipe.farming.logs import read_log
 
 GRAZINGS = "grazings.csv"
 NEW_GRAZINGS = "date,field,event,until\n"
 GRAZED, CUT, CLOSED = "grazed", "cut", "closed"
 
+_CLOSED_SHARE, _GRAZED_SHARE = 0.5, 0.1  # of a paddock whose fences have moved since
 _COLUMNS = {
     "date": (*DATE_COLUMN["date"], "date_grazed"),
     **FIELD_COLUMN,
@@ -31,7 +36,7 @@ def read_grazings(folder: Path, grounds: Grounds) -> pd.DataFrame:
     if not (folder / GRAZINGS).exists():
         days = pd.Series([], dtype="datetime64[us]")
         return pd.DataFrame({"day": days, "until": days, "field": "", "event": ""})
-    table = read_table(folder / GRAZINGS, _COLUMNS, is_log=True)
+    table = read_log(folder / GRAZINGS, _COLUMNS)
     table.require("date", "field")
     typed = table.cells.get("event", pd.Series("", table.cells.index))
     rows = pd.DataFrame(
@@ -54,9 +59,12 @@ def read_grazings(folder: Path, grounds: Grounds) -> pd.DataFrame:
 def on_paddocks(rows: pd.DataFrame, grounds: Grounds, paddocks: gpd.GeoDataFrame) -> pd.DataFrame:
     """A row for each of today's paddocks that an event was on. One stays closed until it is next used."""
     shapes = [grounds.of(name, day.date()) for name, day in rows[["field", "day"]].to_numpy()]
-    events = gpd.GeoSeries(shapes, crs=paddocks.crs).buffer(-2)  # not over the fence
-    event, paddock = paddocks.sindex.query(events, predicate="intersects")
-    found = rows.iloc[event].assign(field=paddocks["field"].to_numpy()[paddock])
+    events = np.array(shapes, object)
+    event, paddock = paddocks.sindex.query(events)
+    own = paddocks.geometry.to_numpy()[paddock]
+    shares = areas_within(own, events[event]) / shapely.area(own)
+    is_on = shares > np.where(rows["event"].iloc[event] == CLOSED, _CLOSED_SHARE, _GRAZED_SHARE)
+    found = rows.iloc[event[is_on]].assign(field=paddocks["field"].to_numpy()[paddock[is_on]])
     found = found.sort_values("day", kind="stable", ignore_index=True)
     is_closed = found["event"] == CLOSED
     next_use = found["day"].mask(is_closed).groupby(found["field"]).bfill()

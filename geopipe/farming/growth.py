@@ -10,6 +10,7 @@ from geopipe.farming.series import Series
 FELL = "fell, so grazed or cut"
 NOISE = "too small to tell from noise"
 OTHER_HEIGHT = "measured from another height"
+REPEAT = "a surer reading of this walk is used"
 LONG_GAP = "too long since the last visit"
 
 _LONGEST_GAP_DAYS = 60
@@ -58,6 +59,7 @@ def paddock_growth(covers: Series, events: pd.DataFrame) -> pd.DataFrame:
             "growth_low": rate - within,
             "growth_high": rate + within,
             "rate": rate,
+            "days": change["days"],
             "rate_own_sd": change["own_sd"] / change["days"],
             "rate_level_sd": change["level_sd"] / change["days"],
         }

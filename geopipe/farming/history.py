@@ -27,7 +27,7 @@ class Outline(Settings):
     sure_until: date = date.min
     """The day of its last record, while it was known to be in use."""
     until: date | None = None
-    """That of its last record when it was found changed or gone. Those between may be of either outline."""
+    """When it was found changed or gone, or that of a later record. Those between may be of either outline."""
 
 
 class History(Settings):
@@ -44,7 +44,9 @@ class History(Settings):
             if outline.until is None:
                 ground = now.get(outline.field)
                 is_same = ground and (ground ^ shapely.from_wkt(outline.wkt)).area < _SAME_GROUND_M2
-                outline = outline.model_copy(update={"sure_until" if is_same else "until": day})
+                outline = outline.model_copy(
+                    update={"sure_until": day} if is_same else {"until": max(day, date.today())}
+                )
             outlines.append(outline)
         in_use = {outline.field for outline in outlines if outline.until is None}
         outlines += [

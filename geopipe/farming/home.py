@@ -25,6 +25,7 @@ from geopipe.farming.grazings import read_grazings
 from geopipe.farming.history import HISTORY, Grounds, History
 from geopipe.farming.ledger import Ledger, between
 from geopipe.farming.settings import FarmRules
+from geopipe.prescription.attributes import recognise
 from geopipe.prescription.exclusions import exclusion_table
 from geopipe.survey.boundaries import read_areas
 from geopipe.survey.evidence.home import EXCLUSIONS, Evidence
@@ -43,6 +44,18 @@ def read_paddocks(source: Source, crs: CRS | None = None) -> gpd.GeoDataFrame:
         raise GeopipeError(
             f"{source} holds over {MOST_PADDOCKS:,} paddocks, or some that lie hundreds of kilometres apart. Give one farm's."
         )
+    numbers = pd.to_numeric(paddocks["field"], errors="coerce").dropna()
+    if len(alike := paddocks["field"][numbers.index[numbers.duplicated(keep=False)]]):
+        raise GeopipeError(
+            f"A spreadsheet would turn the paddock names {', '.join(alike[:4])} of {source} into the same number, and mix their records. Put a letter before them."
+        )
+    # The column that the names came from would look like the one to edit.
+    copies = [
+        name
+        for name in paddocks.columns[1:]
+        if paddocks[name].astype(str).eq(paddocks["field"]).all() and not recognise([name])
+    ]
+    paddocks = paddocks.drop(columns=copies)
     return without_overlaps(paddocks.to_crs(crs or metric_crs(None, west, south)))
 
 
@@ -141,12 +154,9 @@ class Farm:
     def dressings(self) -> gpd.GeoDataFrame:
         return self.ledger.dressings(self.grounds)
 
-    def refuse_strangers(self, names: Iterable[str]) -> None:
-        """The ledger can take only the farm's own paddocks."""
-        for name in sorted(set(names) - {each.field for each in self.history.outlines}):
-            raise GeopipeError(
-                f"Field {name} is not a paddock of the farm in {self.folder}. Map the survey again with no `boundary`, and it takes the farm's."
-            )
+    def strangers(self, names: Iterable[str]) -> list[str]:
+        """Those that none of its paddocks has ever had."""
+        return sorted(set(names) - {each.field for each in self.history.outlines})
 
     def year_around(self, day: date) -> tuple[date, date]:
         """The first day of the cap's year, and that of the next."""

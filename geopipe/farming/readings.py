@@ -78,20 +78,23 @@ def _errors(
         photos = visit.photos.reindex(columns=means.columns).to_numpy(float)[homes >= 0]
         np.add.at(counts, homes[homes >= 0], np.isfinite(photos))
         spread = _spread(photos, homes[homes >= 0])
-    photo_sd, least_sd = np.zeros((2, *means.shape))
+    photo_sd, least_sd, slope_sd = np.zeros((3, *means.shape))
     for index, column in enumerate(means):
         level = Level(visit.summary, column)
         own = level.error.total_sd(values[:, index]) * np.sqrt(1 - level.error.site_share**2)
         if fit := level.fit:  # the samples have shown how far off it is here
             own = np.minimum(fit.line.slope * own, fit.leave_one_out_rmse)
             least_sd[:, index] = fit.leave_one_out_rmse * fit.by_paddock
+            slope_sd[:, index] = (
+                fit.line.slope_sd / fit.line.slope * (values[:, index] - fit.line.true_mean)
+            )
         photo_sd[:, index] = np.maximum(own, spread[index])
     of_unseen = _USUAL_VARIATION * np.abs(values) * (1 - seen_share[:, None]) ** 2
     is_sampled = (counts > 0) & (seen_share[:, None] < 0.5)
     own_sd = np.where(is_sampled, photo_sd / np.sqrt(counts.clip(1)), of_unseen)
     return (
         pd.DataFrame(photo_sd * is_sampled, means.index, means.columns),
-        pd.DataFrame(np.maximum(own_sd, least_sd), means.index, means.columns),
+        pd.DataFrame(np.hypot(np.maximum(own_sd, least_sd), slope_sd), means.index, means.columns),
         pd.Series(counts.max(axis=1, initial=0).astype(int), means.index),
     )
 

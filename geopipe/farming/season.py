@@ -1,28 +1,26 @@
 """A farm's visits and records, put together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
-import shapely
 
-from geopipe.core.geometry import areas_within
 from geopipe.core.names import as_counted
 from geopipe.core.units import M2_PER_HA
 from geopipe.farming.grazings import on_paddocks
-from geopipe.farming.growth import paddock_growth
+from geopipe.farming.growth import REPEAT, paddock_growth
 from geopipe.farming.home import Farm
+from geopipe.farming.nitrogen import applied_by, paddock_dressings, year_so_far
 from geopipe.farming.oversowing import LOW_PERCENT, candidates
 from geopipe.farming.readings import Readings
 from geopipe.farming.series import CLOVER, COVER, Series
 from geopipe.farming.settings import FarmRules
-from geopipe.farming.wedge import Walk, walk_days
+from geopipe.farming.wedge import Walk, walks_of
+from geopipe.measures.registry import quantity
 from geopipe.prescription.fitness import is_provisional
-from geopipe.prescription.headroom import Headroom
 
 _KEY = ["day", "field"]
 _GROWTH = [
@@ -34,7 +32,6 @@ _GROWTH = [
     "photos_needed",
     "growth_within_then",
 ]
-_NO_CAP = 1e6
 
 
 @dataclass(frozen=True)
@@ -47,18 +44,17 @@ class Season:
     oversowing: pd.DataFrame | None
     """None if no visit measured clover."""
     nitrogen: pd.DataFrame
-    """By paddock, over the whole of the last visit's year: `area_ha`, `mean_kg_ha` and `most_kg_ha`."""
+    """By paddock, over the whole of the last visit's year."""
     year_from: date
     remarks: list[str]
     """On paddocks that were renamed, split or removed."""
-
     is_provisional: bool
     """Whether the last visit's cover or clover rests on a model alone."""
 
     @cached_property
     def latest(self) -> pd.DataFrame:
         """For each of today's paddocks, its last visit that measured cover, or else its last."""
-        rows = self.table.dropna(subset="area_ha")
+        rows = self.table[self.table["area_ha"].notna() & self.table["growth_note"].ne(REPEAT)]
         grass = rows.dropna(subset="cutting_height_cm").drop_duplicates("field", keep="last")
         others = rows[~rows["field"].isin(grass["field"])].drop_duplicates("field", keep="last")
         return pd.concat([grass, others])
@@ -69,41 +65,13 @@ class Season:
         return pd.DataFrame([{"date": walk.day.date(), **walk.figures} for walk in self.walks])
 
 
-def _paddock_dressings(dressings: gpd.GeoDataFrame, paddocks: gpd.GeoDataFrame) -> pd.DataFrame:
-    """Each one's `day`, `field`, and `n_kg_ha` as a mean over that paddock."""
-    shapes, grounds = dressings.geometry.to_numpy(), paddocks.geometry.to_numpy()
-    shape, paddock = paddocks.sindex.query(shapes)
-    shared_m2 = areas_within(shapes[shape], grounds[paddock])
-    own = pd.DataFrame(dressings[["day", "n_kg_ha"]]).iloc[shape]
-    return own.assign(
-        field=paddocks["field"].to_numpy(object)[paddock],
-        n_kg_ha=own["n_kg_ha"] * shared_m2 / shapely.area(grounds[paddock]),
-    )
-
-
-def _applied_by(table: pd.DataFrame, spread: pd.DataFrame, farm: Farm) -> pd.Series[float]:
-    """In the cap's year, up to and including each row's day."""
-    applied = pd.Series(0.0, table.index)
-    for own in table.groupby("day").groups.values():
-        day = table["day"][own[0]]
-        since = spread[spread["day"].between(pd.Timestamp(farm.year_around(day.date())[0]), day)]
-        applied[own] = table["field"][own].map(since.groupby("field")["n_kg_ha"].sum()).fillna(0)
-    return applied
-
-
-def _nitrogen(farm: Farm, spread: pd.DataFrame, day: date) -> pd.DataFrame:
-    paddocks, dressings = farm.paddocks.set_index("field"), farm.dressings_in_year(day)
-    sums = spread[spread.index.isin(dressings.index)].groupby("field")["n_kg_ha"].sum()
-    least_left = [
-        Headroom.of(each, _NO_CAP, dressings).left_kg_ha.min() for each in paddocks.geometry
-    ]
-    return pd.DataFrame(
-        {
-            "area_ha": paddocks.area / M2_PER_HA,
-            "mean_kg_ha": sums.reindex(paddocks.index, fill_value=0),
-            "most_kg_ha": _NO_CAP - np.array(least_left),
-        }
-    ).sort_index(key=lambda names: names.map(as_counted))
+def _with_growth(covers: Series, events: pd.DataFrame) -> pd.DataFrame:
+    """Of a paddock's readings in one walk, only the surest counts."""
+    rows = covers.rows.assign(walk=walks_of(covers.rows["day"]))
+    ranked = rows[::-1].sort_values("own_sd", kind="stable")
+    is_used = ~ranked.duplicated(["walk", "field"]).sort_index()
+    rows = rows.join(paddock_growth(replace(covers, rows=covers.rows[is_used]), events))
+    return rows.assign(growth_note=rows["growth_note"].where(is_used, REPEAT))
 
 
 def _remarks(visits: Sequence[Readings]) -> list[str]:
@@ -125,10 +93,10 @@ def make_season(farm: Farm, visits: Sequence[Readings]) -> Season:
     columns = dict.fromkeys(name for each in visits for name in each.means)
     series = {name: Series.of(visits, str(name)) for name in (*columns, COVER, CLOVER)}
     events = on_paddocks(farm.grazings, farm.grounds, paddocks)
-    covers = series[COVER].rows.join(paddock_growth(series[COVER], events))
+    covers = _with_growth(series[COVER], events)
     covers["area_ha"] = covers["field"].map(areas_ha)
-    current = covers.dropna(subset="area_ha")
-    walks = [Walk.on(day, current, areas_ha, events, settings) for day in walk_days(current["day"])]
+    current = covers[covers["area_ha"].notna() & covers["growth_note"].ne(REPEAT)]
+    walks = [Walk.on(day, own, areas_ha, events, settings) for day, own in current.groupby("walk")]
     oversowing = candidates(series[CLOVER], settings.low_clover or LOW_PERCENT)
     oversowing = oversowing[oversowing["field"].isin(areas_ha.index)]
 
@@ -138,6 +106,9 @@ def make_season(farm: Farm, visits: Sequence[Readings]) -> Season:
         for name, own in rows.items()
         for ending, part in (("", "value"), ("_sd", "sd"))
     }
+    for name in columns:
+        if (lead := quantity(name).follows or "") in rows:  # the same figure in other units
+            parts[f"{name}_sd"] = parts[f"{lead}_sd"] * (parts[name] / parts[lead]).median()
     parts["photos"] = pd.concat([own["photos"] for own in rows.values()], axis=1).max(axis=1)
     table = pd.concat(parts, axis=1).reset_index()
     grass = covers.rename(columns={"height_cm": "cutting_height_cm"})
@@ -145,9 +116,9 @@ def make_season(farm: Farm, visits: Sequence[Readings]) -> Season:
         target_kg_ha=pd.concat([walk.wedge["target_kg_ha"] for walk in walks]) if walks else np.nan
     )
     table = table.merge(grass[[*_KEY, "cutting_height_cm", "target_kg_ha", *_GROWTH]], "left", _KEY)
-    spread = _paddock_dressings(farm.dressings, paddocks)
+    spread = paddock_dressings(farm.dressings, paddocks)
     table.insert(2, "area_ha", table["field"].map(areas_ha))
-    table["n_applied_kg_ha"] = _applied_by(table, spread, farm).where(table["area_ha"].notna())
+    table["n_applied_kg_ha"] = applied_by(table, spread, farm).where(table["area_ha"].notna())
     table = table.merge(oversowing[[*_KEY, "oversow"]], "left", _KEY)
     table = table.sort_values(
         _KEY, key=lambda own: own.map(as_counted) if own.name == "field" else own
@@ -160,7 +131,7 @@ def make_season(farm: Farm, visits: Sequence[Readings]) -> Season:
         .reset_index(drop=True),
         walks,
         oversowing if len(series[CLOVER].rows) else None,
-        _nitrogen(farm, spread, last_day),
+        year_so_far(farm, spread, last_day),
         farm.year_around(last_day)[0],
         _remarks(visits),
         any(

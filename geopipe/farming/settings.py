@@ -22,7 +22,8 @@ _NEW_FILE = """# A farm for geopipe. Each key is an option of `geopipe farm`, an
 format_version = 1
 ledger_format_version = 1  # of applications.csv, grazings.csv and applied.gpkg
 """
-_LIMITS = ("yearly_cap", "max_rate")
+_USUAL = {"product": "urea", "units": "metric"}
+LIMITS = ("yearly_cap", "max_rate")
 
 
 class Preset(Settings):
@@ -50,7 +51,9 @@ class _File(Settings):
 
 def _product(settings: Mapping[str, Any]) -> Product:
     return find_product(
-        settings.get("product", "urea"), settings.get("n_percent"), settings.get("density")
+        settings.get("product", _USUAL["product"]),
+        settings.get("n_percent"),
+        settings.get("density"),
     )
 
 
@@ -59,7 +62,7 @@ def overridden(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str,
     kept, was = dict(stored), _product(stored)
     if "product" in given and find_product(given["product"], 1, None).name != was.name:
         kept = {key: kept[key] for key in kept.keys() - {"n_percent", "density", "price"}}
-    units = [each.get("units", "metric") for each in (stored, kept | dict(given))]
+    units = [each.get("units", _USUAL["units"]) for each in (stored, kept | dict(given))]
     before, now = was.rate_unit(units[0] == "us"), _product(kept | dict(given))
     if "price" in kept:
         kept["price"] *= TON_KG[units[1]] / TON_KG[units[0]]
@@ -123,7 +126,7 @@ class FarmRules:
         """`options` as the caller gave them, with the farm's for the rest. Of two limits, the stricter."""
         given = options.given()
         values = overridden(self.values, given)
-        for key in given.keys() & self.values.keys() & set(_LIMITS):
+        for key in given.keys() & self.values.keys() & set(LIMITS):
             values[key] = min(given[key], self.values[key])
         return options.but(**{key: values[key] for key in values.keys() & options.declared.keys()})
 
@@ -147,7 +150,9 @@ def updated(
     forgotten = {name.replace("-", "_").lstrip("_").lower() for name in unset}
     for name in forgotten - {"preset", *FarmSettings.declared}:
         raise GeopipeError(f"`unset`: a farm has no setting called '{name}'.")
-    wanted = overridden({key: own[key] for key in own if key not in forgotten}, given)
+    usual = {key: value for key, value in _USUAL.items() if key in forgotten}
+    wanted = overridden(own, usual | dict(given))
+    wanted = {key: value for key, value in wanted.items() if key in given or key not in forgotten}
     for key in (own.keys() - wanted.keys()) | (forgotten & {"preset"}):
         document.pop(key, None)
     for key, value in wanted.items():

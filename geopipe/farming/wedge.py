@@ -8,13 +8,11 @@ import pandas as pd
 from geopipe.farming.grazings import CLOSED
 from geopipe.options.farming import FarmSettings
 
-WALK_DAYS = 3
-"""Surveys this close together are one walk of the farm."""
-
+_WALK_DAYS = 3  # a walk of the farm may take this many
 _INTAKE_KG_DAY, _ROTATION_DAYS = 18.0, 21.0
 _RESIDUAL_KG_HA, _RESIDUAL_TO_GROUND_KG_HA = 150.0, 1500.0
 _LOWEST_GRAZING_CM = 3.0
-_SAME_HEIGHT_CM = 0.5
+_LEAST_TO_GROUND_KG_HA = 700  # by which a farm's residual shows the height that it is for
 
 
 @dataclass(frozen=True)
@@ -30,8 +28,8 @@ class Demand:
     def of(cls, settings: FarmSettings, open_ha: float, height_cm: float) -> Demand:
         """NaN where the farm has no stock."""
         is_to_ground = height_cm < _LOWEST_GRAZING_CM
-        residual, own_cm = settings.residual, settings.cutting_height_cm
-        if residual is None or (own_cm is not None and abs(own_cm - height_cm) > _SAME_HEIGHT_CM):
+        residual = settings.residual
+        if residual is None or (residual >= _LEAST_TO_GROUND_KG_HA) != is_to_ground:
             residual = _RESIDUAL_TO_GROUND_KG_HA if is_to_ground else _RESIDUAL_KG_HA
         stocking = (settings.livestock_units or np.nan) / (open_ha or np.nan)
         return cls(
@@ -57,12 +55,12 @@ def _mean(rows: pd.DataFrame, value: str, own_sd: str, level_sd: str) -> tuple[f
     return float(shares @ values[is_known]), float(sd)
 
 
-def walk_days(days: pd.Series[pd.Timestamp]) -> list[pd.Timestamp]:
-    """The last day of each walk, in order."""
-    found: list[pd.Timestamp] = []
+def walks_of(days: pd.Series[pd.Timestamp]) -> pd.Series[pd.Timestamp]:
+    """For each day, the last of its walk."""
+    found, last = {}, None
     for day in sorted(set(days), reverse=True):
-        found += [day] * (not found or (found[-1] - day).days >= WALK_DAYS)
-    return found[::-1]
+        found[day] = last = day if last is None or (last - day).days >= _WALK_DAYS else last
+    return days.map(found).astype(days.dtype)
 
 
 @dataclass(frozen=True)
@@ -79,19 +77,18 @@ class Walk:
     def on(
         cls,
         day: pd.Timestamp,
-        covers: pd.DataFrame,
+        rows: pd.DataFrame,
         areas_ha: pd.Series[float],
         events: pd.DataFrame,
         settings: FarmSettings,
     ) -> Walk:
-        """`covers` are a series' rows of today's paddocks, with their growth and `area_ha`."""
+        """`rows` are the walk's covers of today's paddocks, with their growth and `area_ha`."""
         shut = events[
             (events["event"] == CLOSED) & (events["day"] <= day) & (day <= events["until"])
         ]
         open_ha = areas_ha.drop(shut["field"].unique())
-        rows = covers[(day - covers["day"]).dt.days.between(0, WALK_DAYS - 1)]
         height_cm = float(rows.groupby("height_cm")["area_ha"].sum().idxmax())
-        rows = rows[rows["height_cm"] == height_cm].drop_duplicates("field", keep="last")
+        rows = rows[rows["height_cm"] == height_cm]
         wedge = rows[rows["field"].isin(open_ha.index)].sort_values("value", ascending=False)
         demand = Demand.of(settings, open_ha.sum(), height_cm)
         along = (wedge["area_ha"].cumsum() - wedge["area_ha"] / 2) / wedge["area_ha"].sum()
@@ -99,7 +96,12 @@ class Walk:
             demand.residual_kg_ha - demand.pre_grazing_kg_ha
         )
         cover, cover_sd = _mean(wedge, "value", "own_sd", "level_sd")
-        growth, growth_sd = _mean(rows, "rate", "rate_own_sd", "rate_level_sd")
+        growth, growth_sd = _mean(
+            rows.assign(area_ha=rows["area_ha"] * rows["days"]),
+            "rate",
+            "rate_own_sd",
+            "rate_level_sd",
+        )
         figures = {
             "area_ha": wedge["area_ha"].sum(),
             "cutting_height_cm": height_cm,

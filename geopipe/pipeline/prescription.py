@@ -22,7 +22,9 @@ from geopipe.options.prescribing import (
 from geopipe.pipeline.farm.dressings import (
     ask_about_others,
     ask_before_replacing,
+    refuse_changing_recorded,
     refuse_closed,
+    refuse_tighter_limits,
     within_farm,
 )
 from geopipe.pipeline.farm.paddocks import current_fields
@@ -45,6 +47,8 @@ def _publish(
     settings: ExportSettings,
     replacing: Sequence[str] = (),
 ) -> Prescription:
+    if farm := Farm.around(output.path):
+        refuse_changing_recorded(farm, output.path, prescription.record)
     record = prescription.record.but(
         export=settings.stored(), zones_sha256=zones_digest(prescription.zones)
     )
@@ -79,7 +83,7 @@ def prescribe_survey(options: PrescribeOptions) -> Prescription:
             stage_exclusions(output.staging, bounds.exclusions)
         replacing = [EXCLUSIONS] * options.clear_exclusions
         if farm:
-            bounds = within_farm(bounds, farm, day)
+            bounds = within_farm(bounds, farm, folder, day)
             ask_before_replacing(folder, day=day)
             ask_about_others(farm, folder, fields, day)
         if (survey := with_farms_cuts(folder, stored_survey)) is not stored_survey:
@@ -105,8 +109,8 @@ def export_again(options: ReexportOptions) -> Prescription:
         bounds = Constraints(read_exclusions(output.path, record, fields.crs))
         if farm:
             refuse_closed(farm, record.day)
-            own = farm.ledger.source_of(farm.name_of(options.folder), record)
-            bounds = within_farm(bounds, farm, record.day, without=own)
+            refuse_tighter_limits(farm, record)
+            bounds = within_farm(bounds, farm, options.folder, record.day, record)
         rescue_exclusions(output.path, output.staging, record)
         prescription = adopt_edits(read_zones(output.path), fields, bounds, record)
         return _publish(output, survey, prescription, options.over(record.exported_with))

@@ -149,11 +149,9 @@ def _within_cap(
     found = {}
     for name, ground in zip(fields["field"], fields.geometry, strict=True):
         paddock, own = record.paddocks[name], zones[zones["field"] == name]
-        caps = (paddock.cap_kg_ha, bounds.farm.yearly_cap if bounds.farm else None)
-        cap = min((each for each in caps if each is not None), default=None)
-        if cap is None or bounds.dressings is None:
+        if paddock.cap_kg_ha is None or bounds.dressings is None:
             continue
-        headroom = Headroom.of(ground, cap, bounds.dressings)
+        headroom = Headroom.of(ground, paddock.cap_kg_ha, bounds.dressings)
         left = headroom.least_on(own.geometry.to_numpy())
         if (is_over := own["dose"].to_numpy() > left + 1e-6).any():
             raise GeopipeError(

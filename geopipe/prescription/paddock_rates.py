@@ -52,7 +52,7 @@ class Zoned:
         )
         is_lowest = (rates > 0) & (wanted <= max(limits.lowest, limits.spreader_minimum - 0.5))
         causes, names = zip(
-            (self.zones.ceilings < np.minimum(wanted, limits.highest), reasons.CAP),
+            (self.zones.ceilings < np.minimum(wanted, self.limits.highest), reasons.CAP),
             (could_be_more & (wanted >= limits.highest - 1e-6), self.paddock.limited_by),
             (is_unknown, reasons.NO_ESTIMATE),
             (is_empty, reasons.NO_CROP),

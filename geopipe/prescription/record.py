@@ -38,7 +38,6 @@ class FarmTerms(Record):
     """What a farm adds to a prescription's options."""
 
     currency: str | None = None
-    yearly_cap: float | None = None
     year_from: date
     """The first day on which the ledger's dressings were counted."""
     closed: str | None = None

@@ -34,7 +34,9 @@ class Line:
         spread = np.sqrt(weights) * (raw - raw_mean)
         errors = np.sqrt(weights) * (true - true_mean) - spread
         free_slope = spread @ errors / (spread @ spread + 1e-12)
-        noise = ((errors - free_slope * spread) ** 2).sum() / (len(raw) - 2) + 1e-12
+        noise = ((errors - free_slope * spread) ** 2).sum() / (
+            len(raw) - 2
+        ) / weights.mean() + 1e-12
         precision = spread @ spread / noise + _SLOPE_PRIOR_SD**-2
         slope = max(1 + float(spread @ errors / noise / precision), 0.1)
         return cls(raw_mean, true_mean, slope, float(precision**-0.5))

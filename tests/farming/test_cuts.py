@@ -102,3 +102,12 @@ def test_late_cuts_cannot_bury_a_prescription_that_may_have_been_spread(farm):
     geopipe.applied(survey)
     geopipe.calibrate(survey, table)
     assert level(survey) == pytest.approx(600)
+
+
+def test_two_cuts_do_not_narrow_a_far_paddocks_interval_past_the_truth(farm):
+    make_farm(farm, SHAPES, cutting_height_cm=4)
+    geopipe.calibrate(mapped(farm, "2027-05-01"), cuts(dm_total_kg_ha=READ - 1300 + SCATTER))
+    later = visit(farm, "2027-05-15", READ + 700, shapes=SHAPES, error=ERROR)
+    geopipe.calibrate(later, cuts(dm_total_kg_ha=(READ - 600 + SCATTER)[:2]))
+    rows = geopipe.season(farm).tail(6)
+    assert ((rows[COVER] - (READ - 600)).abs() < 1.645 * rows[f"{COVER}_sd"]).all()

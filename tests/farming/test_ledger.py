@@ -191,15 +191,69 @@ def test_a_new_visit_cannot_bury_an_unrecorded_prescription(tmp_path, farm):
     ]
 
 
-def test_other_zones_for_a_recorded_day_are_not_added_silently(farm):
-    survey, _ = prescribed(make_farm(farm), "2027-06-01")
+def test_a_recorded_dressing_cannot_be_changed_behind_the_ledger(farm):
+    survey, _ = prescribed(make_farm(farm, yearly_cap=100), "2027-06-01")
     geopipe.applied(survey, date="2027-06-04")
     assert "as spread on 2027-06-04" in refusal(geopipe.applied, survey, date="2027-06-05")
-    geopipe.prescribe(survey, rule="clover-grazed", base_rate=30, date="2027-06-01")
-    assert "other zones" in refusal(geopipe.applied, survey)
+    again = {"rule": "clover-grazed", "date": "2027-06-01"}
+    assert set(geopipe.prescribe(survey, **again, base_rate=60, width=18)["n_kg_ha"]) == {60}
+    assert "other zones" in refusal(geopipe.prescribe, survey, **again, base_rate=80)
+    edit_zones(survey, lambda zones: zones.assign(n_kg_ha=80))
+    assert "other zones" in refusal(geopipe.reexport, survey)
     geopipe.applied(survey, undo=True)
+    geopipe.reexport(survey)
     geopipe.applied(survey)
-    assert ledger(farm)["n_kg_ha"].tolist() == [30, 30, 30]
+    assert ledger(farm)["n_kg_ha"].tolist() == [80, 80, 80]
+
+
+@pytest.mark.parametrize("limit", ["yearly_cap", "max_rate"])
+def test_a_limit_set_after_prescribing_stops_the_export(farm, limit):
+    survey, _ = prescribed(make_farm(farm), "2027-06-01")
+    geopipe.farm(farm, **{limit: 30})
+    assert f"`{limit}` is stricter" in refusal(geopipe.reexport, survey)
+
+
+def test_nitrogen_that_was_only_stated_is_remembered(farm):
+    make_farm(farm, yearly_cap=150)
+    write_rows(farm / "applications.csv", "2027-03-01,Hill,40,CAN,", "2027-03-01,Well,100,CAN,")
+    survey, _ = prescribed(farm, "2027-06-01", base_rate=30, n_applied=100)
+    geopipe.applied(survey)
+    assert set(prescribed(farm, "2027-07-01")[1]["n_kg_ha"]) == {20}
+    geopipe.applied(survey, undo=True)
+    assert len(ledger(farm)) == 2
+
+
+def test_a_prescription_from_before_the_farm_is_recorded_on_its_paddocks(farm):
+    survey = make_survey(farm / "old", [box(0, 0, 300, 100)], lambda x, y: 0 * x)
+    geopipe.prescribe(survey, **SUMMER)
+    rows = geopipe.applied(make_farm(farm) / "old")
+    assert rows.set_index("field")["n_kg_ha"].to_dict() == {"Hill": 27, "Well": 27}
+
+
+def test_a_row_typed_after_a_split_counts_on_the_outline_of_its_day(farm):
+    make_farm(farm, yearly_cap=150)
+    shapes = {"Well": box(100, 0, 200, 100), "Well East": box(200, 0, 300, 100)}
+    geopipe.farm(farm, boundary=paddocks(shapes))
+    write_rows(farm / "applications.csv", "2025-05-01,Well,130,CAN,")
+    survey = clover_visit(farm, "2025-06-10", [0, 0], shapes=shapes)
+    assert set(geopipe.prescribe(survey, **SUMMER | {"date": "2025-06-15"})["n_kg_ha"]) == {20}
+
+
+def test_what_a_spreadsheet_does_to_the_ledger(farm):
+    alike = dict(zip(("1.1", "1.10", "2"), PADDOCKS.values(), strict=True))
+    assert "1.1, 1.10" in refusal(geopipe.farm, farm, boundary=paddocks(alike))
+    make_farm(farm, shapes := {"1.10": PADDOCKS["Hill"]}, yearly_cap=40)
+    geopipe.prescribe(
+        first := clover_visit(farm, "2027-06-01", [0], shapes=shapes),
+        **SUMMER | {"date": "2027-06-02"},
+    )
+    geopipe.applied(first)
+    path, later = farm / "applications.csv", clover_visit(farm, "2027-07-01", [0], shapes=shapes)
+    path.write_text(path.read_text().replace("2027-06-02,1.10", "02/06/2027,1.1"))
+    assert set(geopipe.prescribe(later, **SUMMER | {"date": "2027-07-02"})["n_kg_ha"]) == {13}
+    assert geopipe.applied(first)["date"].tolist() == ["2027-06-02"]
+    path.with_suffix(".xlsx").touch()
+    assert "applications.xlsx is newer" in refusal(geopipe.season, farm)
 
 
 @pytest.mark.parametrize(

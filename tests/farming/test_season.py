@@ -58,7 +58,7 @@ def test_the_worked_example(farm):
 
 
 def test_stubble_is_not_counted_as_days_of_grass(farm):
-    visit(make_farm(farm, livestock_units=4 * 55 / 18), "2027-06-01", [2052] * 3)
+    visit(make_farm(farm, livestock_units=4 * 55 / 18, residual=100), "2027-06-01", [2052] * 3)
     geopipe.season(farm)
     assert (
         round(farm_figures(farm)["days_ahead"]) == 13
@@ -128,6 +128,44 @@ def test_growth_within_the_noise_is_withheld_and_more_photos_bring_it_out(tmp_pa
     assert ((many["growth_high"] - many["growth_low"]) / 2).tolist() == pytest.approx(
         [20] * 3, abs=2
     )
+
+
+def test_a_second_look_in_one_walk_is_no_days_growth(farm):
+    make_farm(farm)
+    rng = np.random.default_rng(2)
+    for day, cover, photos in (
+        ("2027-06-01", 2000, 200),
+        ("2027-06-15", 2700, 200),
+        ("2027-06-16", 1500, 1),
+    ):
+        photographed(farm, day, [cover] * 3, photos, rng)
+    assert set(last_day(farm)["growth_note"]) == {growth.REPEAT}
+    assert farm_figures(farm)["growth_kg_ha_day"] == pytest.approx(50, abs=5)
+    assert farm_figures(farm)["average_cover_kg_ha"] == pytest.approx(2700, abs=60)
+
+
+def test_moving_a_closed_paddocks_fences_closes_no_neighbour(farm):
+    visit(make_farm(farm), "2027-06-01", [2000, 4000, 2000])
+    write_rows(farm / "grazings.csv", "2027-05-01,Well,closed,")
+    moved = {
+        "Hill": box(0, 0, 105, 100),
+        "Well": box(105, 0, 295, 100),
+        "P3": box(295, 0, 400, 100),
+    }
+    geopipe.farm(farm, boundary=paddocks(moved))
+    geopipe.season(farm)
+    assert farm_figures(farm)["area_ha"] == pytest.approx(2.1)
+
+
+def test_a_paddocks_own_limits_count_in_the_season(farm):
+    geopipe.farm(
+        farm,
+        boundary=paddocks(n_applied=[120, None, None], yearly_cap=[None, 50, None]),
+        yearly_cap=150,
+    )
+    write_rows(farm / "applications.csv", "2027-05-01,all,70,CAN,")
+    geopipe.season(visit(farm, "2027-06-01", [2000] * 3).parent)
+    assert "Hill, Well is OVER its paddock's yearly cap" in words_of(farm / "season.pdf")
 
 
 def test_a_site_bias_widens_a_cover_more_than_a_weeks_growth(farm):

@@ -124,6 +124,15 @@ def test_a_later_format_is_refused(farm, key):
     assert "upgrade geopipe" in refusal(geopipe.season, farm)
 
 
+def test_a_products_analysis_goes_with_it_and_a_price_follows_the_units(farm):
+    make_farm(farm, product="18-6-12", n_percent=18, price=500)
+    geopipe.farm(farm, unset="product")
+    assert "n_percent" not in (farm / "farm.toml").read_text()
+    geopipe.farm(farm, units="us", price=907.18474)
+    geopipe.farm(farm, unset="units")
+    assert "price = 1000" in (farm / "farm.toml").read_text()
+
+
 def test_an_emptied_file_is_not_a_farm_without_limits(farm):
     survey = clover_visit(make_farm(farm, yearly_cap=10), "2027-06-10")
     (farm / "farm.toml").write_text("")

@@ -159,38 +159,29 @@ def clover_table(candidates: pd.DataFrame, units: Units) -> list[list[str]]:
 
 
 def nitrogen_lines(season: Season, units: Units) -> list[str]:
-    nitrogen, cap = season.nitrogen, season.rules.settings.yearly_cap
+    nitrogen, caps = season.nitrogen, season.nitrogen["cap_kg_ha"]
     mean = nitrogen["mean_kg_ha"] @ nitrogen["area_ha"] / nitrogen["area_ha"].sum()
     line = f"Nitrogen recorded in the year from {season.year_from}: {units.n_rate(mean)} over the farm."
-    if cap is None:
+    if caps.isna().all():
         return [f"{line} No yearly cap was given, so none was checked."]
-    over = list(nitrogen.index[nitrogen["most_kg_ha"] > cap + _ROUNDING_KG_HA])
-    return [
-        f"{line} Some ground in {_named(over)} is OVER the yearly cap of {units.n_rate(cap)}."
-        if over
-        else f"{line} No ground is over the yearly cap of {units.n_rate(cap)}."
-    ]
+    is_one = caps.nunique(dropna=False) == 1
+    cap = (
+        f"the yearly cap of {units.n_rate(caps.iloc[0])}" if is_one else "its paddock's yearly cap"
+    )
+    if over := list(nitrogen.index[nitrogen["most_kg_ha"] > caps + _ROUNDING_KG_HA]):
+        return [f"{line} Some ground in {_named(over)} is OVER {cap}."]
+    return [f"{line} No ground is over {cap}."]
 
 
 def nitrogen_table(season: Season, units: Units) -> list[list[str]]:
-    cap = season.rules.settings.yearly_cap
-    table = [
-        [
-            "Paddock",
-            "Area",
-            "On average",
-            "On its fullest ground",
-            *["Room left there"] * (cap is not None),
-        ]
-    ]
-    for name, area_ha, mean, most in season.nitrogen.itertuples():
-        left = [] if cap is None else [units.n_rate(round(max(cap - most, 0), 1))]
+    table = [["Paddock", "Area", "On average", "On its fullest ground", "Room left there"]]
+    for name, area_ha, mean, most, cap in season.nitrogen.itertuples():
+        rates = (round(max(each, 0), 1) for each in (mean, most, cap - most))
         table.append(
             [
                 name,
                 units.area(area_ha),
-                *(units.n_rate(round(each, 1)) for each in (mean, most)),
-                *left,
+                *("-" if math.isnan(each) else units.n_rate(each) for each in rates),
             ]
         )
     return table

@@ -1,7 +1,9 @@
 """`geopipe applied`."""
 
+import math
 from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
 from typing import Literal
 
 import pandas as pd
@@ -12,9 +14,11 @@ from geopipe.core.notes import note
 from geopipe.core.records import write_json
 from geopipe.export.gis.geopackage import write_layer
 from geopipe.export.gis.survey_files import SUMMARY, read_summary, read_zones
+from geopipe.farming.entries import Entry, entered, taken_out
 from geopipe.farming.home import Farm
-from geopipe.farming.ledger import APPLIED, LEDGER, ZONE_COLUMNS, Entry
+from geopipe.farming.ledger import APPLIED, LEDGER, ZONE_COLUMNS
 from geopipe.options.farming import AppliedOptions
+from geopipe.pipeline.farm.dressings import refuse_changing_recorded
 from geopipe.prescription.edits import as_exported
 from geopipe.prescription.headroom import Headroom
 from geopipe.prescription.prescription import Prescription
@@ -42,46 +46,46 @@ def _note_breaches(farm: Farm, prescription: Prescription, day: date) -> None:
     """What was spread is recorded, whether or not it should have been."""
     if (closed := farm.rules.closed) and closed.holds(day):
         note(f"{day} is in the closed period, {closed}.")
-    if (cap := farm.rules.settings.yearly_cap) is None:
-        return
     dressings, over = farm.dressings_in_year(day).to_crs(prescription.zones.crs), []
     for name, zones in prescription.tasks():
+        caps = (prescription.record.paddocks[name].cap_kg_ha, farm.rules.settings.yearly_cap)
+        cap = min((each for each in caps if each is not None), default=math.inf)
         left = Headroom.of(zones.union_all(), cap, dressings).least_on(zones.geometry.to_numpy())
         over += [name] * bool((zones["n_kg_ha"] > left + 0.01).any())
     if over:
-        note(
-            f"With this dressing, ground in {', '.join(over)} is over the yearly cap of {cap:g} kg N/ha."
+        note(f"With this dressing, ground in {', '.join(over)} is over the yearly cap.")
+
+
+def _undone(
+    folder: Path, farm: Farm, record: PrescriptionRecord | None, output: OutputFolder
+) -> Applied:
+    """Also after its survey was calibrated or mapped again."""
+    source = farm.ledger.source_of(record) if record else None
+    source = source or farm.ledger.last_of(farm.name_of(folder), record.day if record else None)
+    if source is None:
+        raise GeopipeError(
+            f"The prescription in {folder} is not in the ledger, so there is nothing to undo."
         )
+    _write(output, entry := taken_out(farm.ledger, source))
+    return Applied("undone", entry.rows, farm)
 
 
 def _recorded(
     options: AppliedOptions, farm: Farm, record: PrescriptionRecord, output: OutputFolder
 ) -> Applied:
-    name, ledger = farm.name_of(options.folder), farm.ledger
-    source = ledger.source_of(name, record)
-    if options.undo:
-        if source is None:
-            raise GeopipeError(
-                f"The prescription in {options.folder} is not in the ledger, so there is nothing to undo."
-            )
-        _write(output, entry := ledger.without(source))
-        return Applied("undone", entry.rows, farm)
     prescription = as_exported(read_zones(options.folder), record)
-    if source is not None:
-        rows = ledger.rows_of(source)
-        if not ledger.holds(source, prescription):
-            raise GeopipeError(
-                f"The ledger has other zones of {options.folder} for {record.day}. If these were spread instead, run this with `undo` and then again; if as well, prescribe them for another `date`."
-            )
+    if source := farm.ledger.source_of(record):
+        rows = farm.ledger.rows_of(source)
         if options.date and str(options.date) not in set(rows["date"]):
             raise GeopipeError(
                 f"It is recorded already, as spread on {rows['date'].iloc[0]}. To change the day, run this with `undo` first."
             )
         return Applied("recorded before", rows, farm)
-    farm.refuse_strangers(name for name, _ in prescription.tasks())
+    refuse_changing_recorded(farm, options.folder, record)
     day = options.date or record.day
     _note_breaches(farm, prescription, day)
-    _write(output, entry := ledger.with_prescription(name, prescription, day))
+    _write(output, entry := entered(farm, farm.name_of(options.folder), prescription, day))
+    _ = Farm(farm.folder).history  # these outlines were in use on that day
     return Applied("recorded", entry.rows, farm)
 
 
@@ -96,18 +100,14 @@ def record_spreading(options: AppliedOptions) -> Applied:
         raise GeopipeError("Give only one of `date`, `undo` and `not_spread`.")
     with open_output(folder) as survey, open_output(farm.folder, "farm") as output:
         summary = read_summary(folder)
-        if (record := PrescriptionRecord.of(summary)) is None:
-            remedy = (
-                f"Delete its rows from {farm.folder / LEDGER} instead."
-                if options.undo
-                else "Run `geopipe prescribe` first."
-            )
-            raise GeopipeError(f"{folder} holds no prescription. {remedy}")
+        record = PrescriptionRecord.of(summary)
+        if options.undo:
+            return _undone(folder, farm, record, output)
+        if record is None:
+            raise GeopipeError(f"{folder} holds no prescription. Run `geopipe prescribe` first.")
         if not options.not_spread:
-            result = _recorded(options, farm, record, output)
-            _ = Farm(farm.folder).history  # these outlines were in use on that day
-            return result
-        if farm.ledger.source_of(farm.name_of(folder), record):
+            return _recorded(options, farm, record, output)
+        if farm.ledger.source_of(record):
             raise GeopipeError("It is in the ledger as spread. Take it out with `undo` first.")
         write_json(survey.staging / SUMMARY, summary.but(prescription=record.but(not_spread=True)))
         survey.publish(replacing=())

@@ -13,6 +13,7 @@ from geopipe.core.geometry import SLIVER_M2
 from geopipe.core.notes import note
 from geopipe.export.gis.survey_files import PRESCRIPTION, read_summary, read_zones
 from geopipe.farming.home import Farm
+from geopipe.farming.settings import LIMITS
 from geopipe.pipeline.farm.surveys import summaries_in
 from geopipe.prescription.constraints import Constraints
 from geopipe.prescription.exclusions import described
@@ -25,9 +26,9 @@ _SAME_DRESSING_DAYS = 7
 _FENCE_M = 1.0
 
 
-def _is_unaccounted(farm: Farm, folder: Path, record: PrescriptionRecord) -> bool:
+def _is_unaccounted(farm: Farm, record: PrescriptionRecord) -> bool:
     """Whether nobody has said if it was spread."""
-    is_recorded = farm.ledger.source_of(farm.name_of(folder), record) is not None
+    is_recorded = farm.ledger.source_of(record) is not None
     return record.total_n_kg > 0 and not record.not_spread and not is_recorded
 
 
@@ -51,7 +52,7 @@ def ask_about_others(farm: Farm, folder: Path, fields: gpd.GeoDataFrame, day: da
         if (
             record
             and farm.year_around(record.day) == farm.year_around(day)
-            and _is_unaccounted(farm, other, record)
+            and _is_unaccounted(farm, record)
             and _shares_ground(other, fields)
         ):
             raise _was_it_spread(other, record)
@@ -75,7 +76,7 @@ def ask_before_replacing(folder: Path, visit: Visit | None = None, day: date | N
     if (record := PrescriptionRecord.of(summary)) and (path := folder / PRESCRIPTION).exists():
         has_had_time = date.fromtimestamp(path.stat().st_mtime) < date.today() >= record.day
         is_next = day is not None and (day - record.day).days > _SAME_DRESSING_DAYS
-        if (is_other_visit or has_had_time or is_next) and _is_unaccounted(farm, folder, record):
+        if (is_other_visit or has_had_time or is_next) and _is_unaccounted(farm, record):
             raise _was_it_spread(folder, record)
     if is_other_visit and summary.visit.day and not summary.comparison:
         note(
@@ -90,16 +91,38 @@ def refuse_closed(farm: Farm, day: date) -> None:
         )
 
 
+def refuse_tighter_limits(farm: Farm, record: PrescriptionRecord) -> None:
+    for name in LIMITS:
+        now, then = (getattr(each, name) for each in (farm.rules.settings, record.settings))
+        if now is not None and (then is None or now < then):
+            raise GeopipeError(
+                f"The farm's `{name}` is stricter than when these zones were made. Run `geopipe prescribe` again; edited zones are kept in superseded/."
+            )
+
+
+def refuse_changing_recorded(farm: Farm, folder: Path, record: PrescriptionRecord) -> None:
+    """The tractor's files and the ledger must not differ on one dressing."""
+    if farm.ledger.last_of(farm.name_of(folder), record.day) and not farm.ledger.source_of(record):
+        raise GeopipeError(
+            f"The ledger has other zones of {folder} as spread on {record.day}. To replace them, first run `geopipe applied {folder}` with `undo`; for a further dressing, prescribe with another `date`."
+        )
+
+
 def within_farm(
-    bounds: Constraints, farm: Farm, day: date, without: str | None = None
+    bounds: Constraints,
+    farm: Farm,
+    folder: Path,
+    day: date,
+    record: PrescriptionRecord | None = None,
 ) -> Constraints:
-    """With the farm's exclusions, and the year's dressings but for those of one source."""
+    """With the farm's exclusions, and the year's dressings but for this survey's own of that day."""
+    own = farm.ledger.source_of(record) if record else None
+    own = own or farm.ledger.last_of(farm.name_of(folder), day)
     crs, rules, dressings = bounds.exclusions.crs, farm.rules, farm.dressings_in_year(day)
     exclusions = farm.exclusions(crs)
     terms = FarmTerms(
         exclusions=described(exclusions),
         currency=rules.settings.currency,
-        yearly_cap=rules.settings.yearly_cap,
         year_from=farm.year_around(day)[0],
         closed=rules.closed and str(rules.closed),
         law=rules.preset and str(rules.preset),
@@ -107,6 +130,6 @@ def within_farm(
     return replace(
         bounds,
         exclusions=pd.concat([exclusions, bounds.exclusions], ignore_index=True),
-        dressings=dressings[dressings["source"] != without].to_crs(crs),
+        dressings=dressings[dressings["source"] != own].to_crs(crs),
         farm=terms,
     )

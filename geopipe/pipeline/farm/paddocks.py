@@ -4,6 +4,7 @@ from pathlib import Path
 
 import geopandas as gpd
 
+from geopipe.core.errors import GeopipeError
 from geopipe.farming.home import FIELDS, SETTINGS, Farm
 from geopipe.prescription.attributes import recognise
 from geopipe.prescription.prescribe import mapped_fields
@@ -25,7 +26,10 @@ def current_fields(survey: Survey, farm: Farm | None) -> gpd.GeoDataFrame:
     if stamp and _is_a_farms(Path(stamp.path.replace("\\", "/"))):
         stamp = stamp.but(path=str(farm.boundary.absolute()))
     fields = with_current_attributes(fields, stamp)
-    farm.refuse_strangers(fields["field"])
+    for name in farm.strangers(fields["field"]):
+        raise GeopipeError(
+            f"Field {name} is not a paddock of the farm in {farm.folder}. Map the survey again with no `boundary`, and it takes the farm's."
+        )
     # Mapped with another boundary, it is held to the limits of both.
     farms = farm.paddocks.set_index("field").reindex(fields["field"]).set_axis(fields.index)
     for heading in recognise(farms.columns):

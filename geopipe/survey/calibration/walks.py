@@ -1,5 +1,7 @@
 """A plate-meter walk, or any samples that are known only by their paddock."""
 
+from datetime import timedelta
+
 import pandas as pd
 
 from geopipe.core.errors import GeopipeError
@@ -17,7 +19,9 @@ _MOST_NAMED = 5
 def _of_this_visit(survey: Survey, samples: GroundSamples) -> pd.Series[bool]:
     """One sheet often holds a whole season's walks."""
     table = samples.table
-    if "date" not in table or (days := table.days("date").ffill()).isna().all():
+    near = range(-SAME_VISIT_DAYS, SAME_VISIT_DAYS + 1)
+    likely = [pd.Timestamp(survey.day + timedelta(each)) for each in near] if survey.day else []
+    if "date" not in table or (days := table.days("date", likely=likely).ffill()).isna().all():
         return pd.Series(True, table.cells.index)
     day = pd.Timestamp(survey.day) if survey.day else days.max()
     is_near = (days - day).dt.days.abs() <= SAME_VISIT_DAYS
