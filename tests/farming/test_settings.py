@@ -201,6 +201,13 @@ def test_limits_typed_into_the_paddocks_count_after_the_farm_has_moved(tmp_path,
         geopipe.applied(moved / name, not_spread=True)
 
 
+def test_a_redrawn_boundary_keeps_the_limits_of_its_paddocks(farm):
+    geopipe.farm(farm, boundary=paddocks(skip=["yes", "no", "no"], max_rate=[9, 9, 9]))
+    geopipe.farm(farm, boundary=paddocks(max_rate=[20, 20, 20]))
+    zones = geopipe.prescribe(clover_visit(farm, "2027-06-10"), **SUMMER)
+    assert [rate_at(zones, east_m, 50) for east_m in (50, 200)] == [0, 20]
+
+
 def test_other_paddocks_than_the_farms_are_refused(farm):
     survey = clover_visit(
         make_farm(farm), "2027-06-10", [0], shapes={"Elsewhere": PADDOCKS["Hill"]}

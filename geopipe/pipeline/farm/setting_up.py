@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import geopandas as gpd
+import pandas as pd
 
 from geopipe.core.errors import GeopipeError, OutputFolderError
 from geopipe.core.files import read_text
@@ -38,7 +39,15 @@ def _new_paddocks(options: FarmOptions) -> gpd.GeoDataFrame | None:
     if given is None or (isinstance(given, Path) and given.resolve() == own.resolve()):
         return None
     paddocks = read_paddocks(given)
-    recognise(paddocks.columns)
+    stated = set(recognise(paddocks.columns).values())
+    if own.exists():  # a limit that was typed into it must outlast a redrawn boundary
+        earlier = Farm(options.folder).paddocks.set_index("field")
+        kept = [name for name, means in recognise(earlier.columns).items() if means not in stated]
+        if kept:
+            note(
+                f"Paddocks that keep their names also keep their {', '.join(kept)}. Check the others."
+            )
+        paddocks = paddocks.join(pd.DataFrame(earlier[kept]), on="field")
     return paddocks
 
 
