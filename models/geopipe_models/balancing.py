@@ -1,37 +1,57 @@
-"""The threshold at which a counting model finds as many plants as there are."""
+"""The thresholds at which a counting model finds as many plants as there are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from geopipe.core.progress import Progress
 from geopipe.inference.card import Card
 from geopipe.inference.model import Model
+from geopipe.measures.stand.crowding import TWO_OF_ANY
 from geopipe_models.evaluation import Scoring, predict_with
 from geopipe_models.example import Example
 from geopipe_models.scores import count_table
 
-_RANGE = (0.15, 0.55)
+_PEAK_RANGE = (0.15, 0.55)
+_TWO_RANGE = (1.1, 2.1)
 _HALVINGS = 5
 _MOST_PICTURES = 40
+_SHORT_SHARE = 0.02
+
+
+def _with(model: Model, thresholds: dict[str, float]) -> Model:
+    return replace(model, card=model.card.model_copy(update={"thresholds": thresholds}))
+
+
+def _balanced(
+    model: Model, name: str, span: tuple[float, float], bias: Callable[[Model], float]
+) -> Model:
+    """A higher value of that threshold counts fewer plants."""
+    low, high = span
+
+    def at(value: float) -> Model:
+        return _with(model, model.card.thresholds | {name: round(value, 3)})
+
+    for _ in range(_HALVINGS):
+        middle = (low + high) / 2
+        low, high = (middle, high) if bias(at(middle)) > 0 else (low, middle)
+    return at((low + high) / 2)
 
 
 def with_balanced_count(model: Model, examples: Sequence[Example], progress: Progress) -> Card:
-    """The best F1 lies at a higher threshold, where faint plants are missed and counts run low."""
-    examples = examples[:: len(examples) // _MOST_PICTURES + 1]
+    """The best F1 lies at a higher threshold, where faint plants are missed and counts run low.
 
-    def at(threshold: float) -> Card:
-        return model.card.model_copy(
-            update={"thresholds": model.card.thresholds | {"plant": round(threshold, 3)}}
-        )
+    What even the lowest threshold misses are plants that touch, which the density then tells apart.
+    """
+    examples, scoring = examples[:: len(examples) // _MOST_PICTURES + 1], Scoring()
+    if not any(each.points and each.points.is_crop.any() for each in examples):
+        return model.card
 
-    low, high = _RANGE
-    for _ in range(_HALVINGS):
-        middle, scoring = (low + high) / 2, Scoring()
-        found = predict_with(replace(model, card=at(middle)), examples, progress, scoring)
-        table = count_table(found, scoring.radius_m)
-        if not table["plants_true"].any():
-            return model.card
-        low, high = (
-            (middle, high) if table["plants"].sum() > table["plants_true"].sum() else (low, middle)
-        )
-    return at((low + high) / 2)
+    def bias(tried: Model) -> float:
+        table = count_table(predict_with(tried, examples, progress, scoring), scoring.radius_m)
+        return float(table["plants"].sum() / table["plants_true"].sum() - 1)
+
+    own = {name: value for name, value in model.card.thresholds.items() if name != TWO_OF_ANY}
+    model = _balanced(_with(model, own), "plant", _PEAK_RANGE, bias)
+    if "soybean" in model.card.classes and bias(model) < -_SHORT_SHARE:
+        model = _balanced(model, TWO_OF_ANY, _TWO_RANGE, bias)
+    return model.card

@@ -1,5 +1,6 @@
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from importlib.util import find_spec
 
 import numpy as np
@@ -9,8 +10,13 @@ from PIL import Image
 
 import geopipe
 from builders import DATA, ROOT, needs, real_data, refusal, write_photo
+from geopipe.core.progress import no_progress
 from geopipe.inference.engine import Device, load_engine
 from geopipe.inference.loading import SHIPPED, load_model
+from geopipe.measures.stand.crowding import TWO_OF_ANY
+from geopipe_models.balancing import with_balanced_count
+from geopipe_models.evaluation import Scoring, score_model
+from geopipe_models.layouts.detect import read_examples
 from geopipe_sim.sward import SwardSpec, draw_sward
 
 pytestmark = needs(find_spec("segmentation_models_pytorch"), "the train extra")
@@ -112,6 +118,21 @@ def test_fine_tuning_a_stand_model_follows_the_users_points(tmp_path, out):
     geopipe.train("stand", out, data=tmp_path / "data", gsd_mm=4, steps=50)
     photos = geopipe.map(tmp_path / "held", tmp_path / "map", model=out, gsd_mm=4)
     assert photos["weeds"].sum() > 4 * photos["plants"].sum()
+
+
+def test_a_count_that_no_threshold_makes_up_is_balanced_by_density(tmp_path):
+    options = {"crop": "soybean", "plants_m2": 60, "weeds_m2": 0, "size_px": 256, "seed": 4}
+    geopipe.simulate("stand", tmp_path, count=4, **options)
+    examples, shipped = read_examples(tmp_path, "stand", (4, 4)), load_model("stand")
+    card = with_balanced_count(shipped, examples[:2], no_progress)
+    peaks_only = {name: value for name, value in card.thresholds.items() if name != TWO_OF_ANY}
+    without, balanced = (
+        score_model(replace(shipped, card=each), examples[2:], no_progress, Scoring())[0][
+            "count_bias"
+        ]
+        for each in (card.model_copy(update={"thresholds": peaks_only}), card)
+    )
+    assert without < -0.1 and abs(balanced) < abs(without) / 2
 
 
 def weighed_site(folder, pictures):

@@ -12,6 +12,9 @@ from geopipe.measures.stand.peaks import Peaks, joined
 PLANTS_PER_DENSITY = 0.5
 """The plants in one pixel of the network's output, where its density is 1."""
 
+TWO_OF_ANY = "two_of_any"
+"""A fine-tuned card's sum of density that makes two plants, of whatever crop it was taught."""
+
 _FAINTEST = 0.002
 
 

@@ -28,7 +28,7 @@ from geopipe.measures.network import ModelMeasure
 from geopipe.measures.planes import at_stride, ratio, where_seen
 from geopipe.measures.registry import register
 from geopipe.measures.stand.crops import Crop, load_crop
-from geopipe.measures.stand.crowding import counted_by_density, reading_pixel_m
+from geopipe.measures.stand.crowding import TWO_OF_ANY, counted_by_density, reading_pixel_m
 from geopipe.measures.stand.greenness import greenness
 from geopipe.measures.stand.in_mosaics import count_blocks
 from geopipe.measures.stand.in_photos import count_photo
@@ -187,10 +187,11 @@ class Stand(ModelMeasure):
         weighted, weight = (cv2.blur(each, _POOLING_PX) for each in (width * heat, heat))
         widths_px = partial(_widths_px, weighted, weight, stride)
         peaks = self._peaks(heat, widths_px, stride)
-        if (density := named.get(self.crop.counted_like or "")) is not None:
+        like = self.crop.counted_like or (card.classes[-1] if TWO_OF_ANY in card.thresholds else "")
+        if (density := named.get(like)) is not None:
             reach_px = np.maximum(_REACH_PER_WIDTH * widths_px(peaks.places), _LEAST_REACH_PX)
-            like = self.crop.counted_like
-            steps = card.thresholds.get(f"one_{like}", 0), card.thresholds.get(f"two_{like}", 1.5)
+            two = card.thresholds.get(TWO_OF_ANY) or card.thresholds.get(f"two_{like}", 1.5)
+            steps = card.thresholds.get(f"one_{like}", 0), two
             peaks = counted_by_density(density, peaks, reach_px, self.thresholds[0], steps)
         peaks = peaks.take(peaks.in_core(core, stride))
         is_closed = _closed_ground(named.get("closed"), pixels.valid, heat.shape, stride)
