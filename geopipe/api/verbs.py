@@ -84,10 +84,13 @@ def review(options: ReviewOptions) -> "DataFrame":
 
 @taking(PrescribeOptions)
 def prescribe(options: PrescribeOptions) -> "GeoDataFrame":
-    """Turn a survey into zones with rates, and files for the tractor. Returns the zones."""
-    from geopipe.pipeline.prescription import prescribe_survey
+    """Turn a survey into zones with rates, and files for the tractor. Returns the zones.
 
-    return prescribe_survey(options).zones
+    With the rule zones and no `rates`, it only returns and draws the zones, each with its mean.
+    """
+    from geopipe.pipeline.prescription import prescribe_survey, show_zones
+
+    return (show_zones(options) if options.only_shows_zones else prescribe_survey(options)).zones
 
 
 @taking(ReexportOptions)

@@ -110,9 +110,12 @@ def calibrate(options: CalibrateOptions) -> None:
 def prescribe(options: PrescribeOptions) -> None:
     """Turn a survey into zones, rates and files for the tractor."""
     from geopipe.cli import printing
-    from geopipe.pipeline.prescription import prescribe_survey
+    from geopipe.pipeline.prescription import prescribe_survey, show_zones
 
-    printing.prescription(prescribe_survey(options).record, options.folder)
+    if options.only_shows_zones:
+        printing.zones(show_zones(options), options.folder)
+    else:
+        printing.prescription(prescribe_survey(options).record, options.folder)
 
 
 @commands.taking(ReexportOptions)

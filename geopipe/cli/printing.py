@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +10,13 @@ import click
 
 from geopipe.cli.building import as_typed
 from geopipe.core.units import describe_length
+from geopipe.export.gis.survey_files import SHOWN_ZONES
 from geopipe.export.report.limits import limit_lines
 from geopipe.export.report.units import Units
 from geopipe.farming.changes import change_lines
 from geopipe.measures.registry import kinds_in, quantity
 from geopipe.pipeline.inspection import Inspected
-from geopipe.prescription.record import PrescriptionRecord
+from geopipe.prescription.record import PrescriptionRecord, ZoneClass
 from geopipe.survey.estimates.withheld import withheld_lines
 from geopipe.survey.evidence.answers import REVIEW
 from geopipe.survey.fit import LEAST_SAMPLES
@@ -25,6 +26,7 @@ from geopipe.survey.summary import Summary
 
 if TYPE_CHECKING:
     from geopipe.pipeline.review import Round
+    from geopipe.prescription.zone_preview import Preview
 
 _MOST_FIELDS = 20
 
@@ -114,13 +116,61 @@ def calibration(summary: Summary) -> None:
             )
 
 
+def _zone_lines(column: str, classes: Sequence[ZoneClass]) -> list[str]:
+    shown = quantity(column)
+    return [
+        f"Zone {number}: {_area(each.area_ha)}"
+        + f", mean {shown.format(each.mean)} {shown.unit}".rstrip() * bool(each.area_ha)
+        for number, each in enumerate(classes, 1)
+    ]
+
+
+def zones(preview: Preview, folder: Path) -> None:
+    click.echo(
+        "\n".join(
+            [f"{quantity(preview.column).label}:", *_zone_lines(preview.column, preview.classes)]
+        )
+    )
+    click.echo(
+        f"See {folder / SHOWN_ZONES}.png, or the .gpkg in QGIS. To prescribe, add --rates with one for each zone, in this order."
+    )
+
+
+def _total_lines(record: PrescriptionRecord) -> list[str]:
+    is_nitrogen, unit = bool(record.product.n_percent), record.amount_unit
+    size = record.uniform_n_kg if is_nitrogen else record.total_product
+    decimals = 0 if size >= 100 else 1 if size >= 1 else 3
+    total, saving, total_n, saving_n = (
+        f"{each:z,.{decimals}f}"
+        for each in (
+            record.total_product,
+            record.saving_product,
+            record.total_n_kg,
+            record.saving_n_kg,
+        )
+    )
+    what, area, share = (
+        f"{total} {unit} of {record.product.name}",
+        _area(record.area_ha),
+        f"({record.saving_share:z.0%})",
+    )
+    if not is_nitrogen:
+        return [
+            f"Total: {what} on {area}.",
+            f"Saving against the uniform rate: {saving} {unit} {share}.",
+        ]
+    return [
+        f"Total N: {total_n} kg on {area}, as {what}.",
+        f"Saving against the uniform rate: {saving_n} kg N {share}, or {saving} {unit} of product.",
+    ]
+
+
 def prescription(record: PrescriptionRecord, folder: Path) -> None:
-    unit, saving = record.amount_unit, record.saving_n_kg
-    decimals = 0 if record.uniform_n_kg >= 100 else 1 if record.uniform_n_kg >= 1 else 3
-    share = f" ({saving / record.uniform_n_kg:z.0%})" if record.uniform_n_kg else ""
+    zone_lines = _zone_lines(record.settings.column or "", record.zone_classes)
+    pairs = zip(zone_lines, record.settings.rates, strict=False)
     lines = [
-        f"Total N: {record.total_n_kg:,.{decimals}f} kg on {_area(record.area_ha)}, as {record.total_product:,.{decimals}f} {unit} of {record.product.name}.",
-        f"Saving against the uniform rate: {saving:z,.{decimals}f} kg N{share}, or {record.saving_product:z,.{decimals}f} {unit} of product.",
+        *(f"{line}, at {record.dosing.label(rate)}." for line, rate in pairs),
+        *_total_lines(record),
     ]
     if record.cost is not None and record.saving_cost is not None:
         lines.append(
@@ -147,7 +197,7 @@ def prescription(record: PrescriptionRecord, folder: Path) -> None:
         lines.append(f"From the boundary: {', '.join(counts)}. Of two limits, the stricter holds.")
     if record.exclusions:
         lines.append(f"Excluded, until --clear-exclusions: {', '.join(record.exclusions)}.")
-    if record.farm:
+    if record.farm and record.product.n_percent:
         lines += limit_lines(record, Units(record.settings.units == "us"))
         lines.append(f"Once it is spread, run: geopipe applied {folder}")
     lines += [f"Warning: {warning}" for warning in record.warnings]

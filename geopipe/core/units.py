@@ -6,18 +6,25 @@ HA_PER_ACRE = 0.40468564224
 KG_PER_LB = 0.45359237
 L_PER_US_GALLON = 3.785411784
 
-RATE_UNITS = {
-    "kg/ha": 1.0,
-    "L/ha": 1.0,
-    "lb/ac": KG_PER_LB / HA_PER_ACRE,
-    "gal/ac": L_PER_US_GALLON / HA_PER_ACRE,
-}
-"""kg/ha or L/ha in one of each unit."""
-
 TON_KG = {"metric": 1000.0, "us": 2000 * KG_PER_LB}
 
-AMOUNT_UNITS = {"kg": 1.0, "L": 1.0, "lb": KG_PER_LB, "gal": L_PER_US_GALLON}
-"""kg or L in one of each unit."""
+AMOUNT_UNITS = {
+    "kg": 1.0,
+    "t": TON_KG["metric"],
+    "L": 1.0,
+    "lb": KG_PER_LB,
+    "ton": TON_KG["us"],
+    "gal": L_PER_US_GALLON,
+    "seeds": 1.0,
+}
+"""kg, L or seeds in one of each unit."""
+
+RATE_UNITS = {
+    **{f"{name}/ha": AMOUNT_UNITS[name] for name in ("kg", "t", "L", "seeds")},
+    **{f"{name}/ac": AMOUNT_UNITS[name] / HA_PER_ACRE for name in ("lb", "ton", "gal", "seeds")},
+    "seeds/m2": M2_PER_HA,
+}
+"""kg, L or seeds a hectare in one of each unit."""
 
 
 def describe_length(metres: float) -> str:

@@ -24,6 +24,7 @@ ledger_format_version = 1  # of applications.csv, grazings.csv and applied.gpkg
 """
 _USUAL = {"product": "urea", "units": "metric"}
 LIMITS = ("yearly_cap", "max_rate")
+_OF_NITROGEN = {"product", "n_percent", "density", "price", "spreader_min", *LIMITS}
 
 
 class Preset(Settings):
@@ -125,6 +126,9 @@ class FarmRules:
     def under[OptionsT: Options](self, options: OptionsT) -> OptionsT:
         """`options` as the caller gave them, with the farm's for the rest. Of two limits, the stricter."""
         given = options.given()
+        if given.get("unit"):  # another product, to which nothing about nitrogen applies
+            shared = self.values.keys() & options.declared.keys() - given.keys() - _OF_NITROGEN
+            return options.but(**{key: self.values[key] for key in shared})
         values = overridden(self.values, given)
         for key in given.keys() & self.values.keys() & set(LIMITS):
             values[key] = min(given[key], self.values[key])

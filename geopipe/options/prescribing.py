@@ -11,6 +11,7 @@ from geopipe.options.declaring import (
     MaybeDate,
     MaybeNameOrFile,
     Names,
+    Numbers,
     Option,
     Options,
     Plain,
@@ -19,17 +20,33 @@ from geopipe.options.declaring import (
 from geopipe.options.shared import Customer, OfSurvey
 
 UnitSystem = Literal["metric", "us"]
+ZONES = "zones"
 _N = "KG_N_PER_HA"
 
 
 class RuleOptions(Options, group="The rule"):
     rule: MaybeNameOrFile = option("See `geopipe rules`.", "NAME_OR_FILE", default=None)
     base_rate: Maybe[float] = option(
-        "What this one dressing would be if spread evenly.", _N, default=None, gt=0, le=500
+        "What this one dressing would be if spread evenly.", _N, default=None, gt=0
     )
     date: MaybeDate = option("The day of spreading; by default today.", "YYYY-MM-DD", default=None)
     column: Maybe[str] = option(
-        "For the rules more-where-low and more-where-high.", "NAME", default=None
+        "For the rules zones, more-where-low and more-where-high.", "NAME", default=None
+    )
+
+
+class ZoneOptions(Options, group="With the rule zones"):
+    rates: Numbers = option(
+        "One for each zone, from the column's lowest to its highest. Without them, the zones are only shown.",
+        "A,B,C",
+        default=(),
+        ge=0,
+    )
+    zones: Maybe[int] = option(
+        "How many; by default one for each rate, or three.", "N", default=None, ge=2, le=20
+    )
+    breaks: Plain[Literal["natural", "equal-area"]] = option(
+        "How the column is divided.", default="natural"
     )
 
 
@@ -38,6 +55,11 @@ class ProductOptions(Options, group="The product"):
         "urea, protected-urea, can, an, ammonium-sulphate, uan28, uan30, uan32 or your own.",
         "NAME",
         default="urea",
+    )
+    unit: Maybe[str] = option(
+        "Give every rate in this unit of any product, not as nitrogen: kg/ha, t/ha, L/ha, seeds/ha, seeds/m2, lb/ac, ton/ac, gal/ac or seeds/ac.",
+        "UNIT",
+        default=None,
     )
     n_percent: Maybe[float] = option(
         "The product's N by mass.", "PERCENT", default=None, ge=1, le=82
@@ -52,7 +74,10 @@ class ProductOptions(Options, group="The product"):
     )
     units: Plain[UnitSystem] = option("Units of the product.", default="metric")
     price: Maybe[float] = option(
-        "Of a tonne of product, or with US units a short ton.", "PRICE", default=None, ge=0
+        "Of a tonne, or with US units a short ton. With `unit`, also of a litre, a gallon or 1,000 seeds.",
+        "PRICE",
+        default=None,
+        ge=0,
     )
 
 
@@ -65,7 +90,7 @@ class LimitOptions(Options, group="Limits"):
     )
     n_applied: Plain[float] = option("So far this year, slurry included.", _N, default=0.0, ge=0)
     total_product: Maybe[float] = option(
-        "Share out this much: kg or L, or lb or gal.", "AMOUNT", default=None, gt=0
+        "Share out this much: kg or L, lb or gal, or as in `unit`.", "AMOUNT", default=None, gt=0
     )
 
 
@@ -110,8 +135,14 @@ class ExclusionOptions(Options, group="Ground that gets nothing"):
     )
 
 
-class RateSettings(RuleOptions, ProductOptions, LimitOptions, MachineOptions, ExclusionOptions):
+class RateSettings(
+    RuleOptions, ZoneOptions, ProductOptions, LimitOptions, MachineOptions, ExclusionOptions
+):
     """What a prescription records of how it was made."""
+
+    @property
+    def only_shows_zones(self) -> bool:
+        return (self.rule or "").casefold() == ZONES and not self.rates
 
 
 class ExportSettings(Customer, group="Files for the tractor"):

@@ -4,13 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
+import geopandas as gpd
+
 from geopipe.core.errors import GeopipeError
 from geopipe.core.folder import OutputFolder
 from geopipe.core.notes import note
 from geopipe.core.records import write_json
 from geopipe.export.gis.exclusion_files import read_exclusions, rescue_exclusions, stage_exclusions
-from geopipe.export.gis.survey_files import PRESCRIPTION_FILES, SUMMARY, read_zones, write_zones
+from geopipe.export.gis.geopackage import write_layer
+from geopipe.export.gis.survey_files import (
+    PRESCRIPTION_FILES,
+    SHOWN_ZONES,
+    SUMMARY,
+    read_zones,
+    write_zones,
+)
 from geopipe.export.machine.formats import most_polygons, parse_formats, write_machine_files
+from geopipe.export.report.units import Units
 from geopipe.farming.home import Farm
 from geopipe.options.prescribing import (
     ExportSettings,
@@ -22,10 +32,11 @@ from geopipe.options.prescribing import (
 from geopipe.pipeline.farm.dressings import (
     ask_about_others,
     ask_before_replacing,
+    on_farm,
     refuse_changing_recorded,
     refuse_closed,
     refuse_tighter_limits,
-    within_farm,
+    with_ledger,
 )
 from geopipe.pipeline.farm.paddocks import current_fields
 from geopipe.pipeline.farm.surveys import with_farms_cuts
@@ -33,9 +44,11 @@ from geopipe.pipeline.survey_folder import opened_survey, stage_recalibrated, st
 from geopipe.prescription.constraints import Constraints
 from geopipe.prescription.edits import adopt_edits, zones_digest
 from geopipe.prescription.exclusions import exclusion_table, with_given
-from geopipe.prescription.prescribe import within_polygon_limit
+from geopipe.prescription.prescribe import mapped_fields, within_polygon_limit
 from geopipe.prescription.prescription import Prescription
+from geopipe.prescription.products import is_nitrogen
 from geopipe.prescription.record import PrescriptionRecord
+from geopipe.prescription.zone_preview import Preview, preview_zones
 from geopipe.survey.evidence.home import EXCLUSIONS
 from geopipe.survey.survey import Survey
 
@@ -47,7 +60,7 @@ def _publish(
     settings: ExportSettings,
     replacing: Sequence[str] = (),
 ) -> Prescription:
-    if farm := Farm.around(output.path):
+    if prescription.record.product.n_percent and (farm := Farm.around(output.path)):
         refuse_changing_recorded(farm, output.path, prescription.record)
     record = prescription.record.but(
         export=settings.stored(), zones_sha256=zones_digest(prescription.zones)
@@ -61,30 +74,71 @@ def _publish(
     return prescription
 
 
+def _in_farm(options: PrescribeOptions) -> tuple[PrescribeOptions, Farm | None]:
+    farm = Farm.around(options.folder)
+    if options.unit and "product" not in options.given():
+        raise GeopipeError("With `unit`, name the `product` too.")
+    if options.unit and farm and is_nitrogen(options.product):
+        raise GeopipeError(
+            f"{options.product} is nitrogen, which the farm's limits must see. Leave out `unit`, and give its rates in kg N/ha."
+        )
+    return (farm.rules.under(options) if farm else options), farm
+
+
+def _own_exclusions(
+    output: OutputFolder, survey: Survey, options: PrescribeOptions
+) -> gpd.GeoDataFrame:
+    """With those that were given, which are staged."""
+    fields = mapped_fields(survey)
+    stored = (
+        exclusion_table("", 0, [], fields.crs)
+        if options.clear_exclusions
+        else read_exclusions(output.path, PrescriptionRecord.of(survey.summary), fields.crs)
+    )
+    exclusions = with_given(stored, options, fields)
+    if len(exclusions) > len(stored) or not (output.path / EXCLUSIONS).exists():
+        stage_exclusions(output.staging, exclusions)
+    return exclusions
+
+
+def show_zones(options: PrescribeOptions) -> Preview:
+    """Any earlier prescription stays as it is."""
+    from geopipe.export.report.maps import write_zone_picture
+
+    farm = Farm.around(options.folder)
+    options = farm.rules.under(options) if farm else options
+    with opened_survey(options.folder) as (output, survey):
+        survey = replace(with_farms_cuts(output.path, survey), fields=current_fields(survey, farm))
+        bounds = Constraints(_own_exclusions(output, survey, options))
+        bounds = on_farm(bounds, farm, date.today()) if farm else bounds
+        preview = preview_zones(survey, RateSettings.among(options), bounds.exclusions)
+        write_layer(output.staging / f"{SHOWN_ZONES}.gpkg", SHOWN_ZONES, preview.zones)
+        write_zone_picture(
+            output.staging / f"{SHOWN_ZONES}.png",
+            preview,
+            survey.fields,
+            Units(options.units == "us"),
+        )
+        output.publish([EXCLUSIONS] * options.clear_exclusions)
+    return preview
+
+
 def prescribe_survey(options: PrescribeOptions) -> Prescription:
     folder, day = options.folder, options.date or date.today()
-    if farm := Farm.around(folder):
-        options = farm.rules.under(options)
+    options, farm = _in_farm(options)
+    if farm and not options.unit:
         refuse_closed(farm, day)
     exporting = options.over(usual_export())
     most = most_polygons(parse_formats(exporting.export))
     with opened_survey(folder) as (output, stored_survey):
-        fields, earlier = (
-            current_fields(stored_survey, farm),
-            PrescriptionRecord.of(stored_survey.summary),
-        )
-        stored = (
-            exclusion_table("", 0, [], fields.crs)
-            if options.clear_exclusions
-            else read_exclusions(output.path, earlier, fields.crs)
-        )
-        bounds = Constraints(with_given(stored, options, fields))
-        if len(bounds.exclusions) > len(stored) or not (output.path / EXCLUSIONS).exists():
-            stage_exclusions(output.staging, bounds.exclusions)
+        fields = current_fields(stored_survey, farm)
+        bounds = Constraints(_own_exclusions(output, stored_survey, options))
         replacing = [EXCLUSIONS] * options.clear_exclusions
         if farm:
-            bounds = within_farm(bounds, farm, folder, day)
-            ask_before_replacing(folder, day=day)
+            bounds = on_farm(bounds, farm, day)
+            ask_before_replacing(folder, day=date.max if options.unit else day)
+        if farm and not options.unit:
+            bounds = with_ledger(bounds, farm, folder, day)
             ask_about_others(farm, folder, fields, day)
         if (survey := with_farms_cuts(folder, stored_survey)) is not stored_survey:
             note("The farm's earlier cuts have changed, so this survey was calibrated again.")
@@ -107,10 +161,11 @@ def export_again(options: ReexportOptions) -> Prescription:
             )
         survey = replace(survey, fields=(fields := current_fields(survey, farm)))
         bounds = Constraints(read_exclusions(output.path, record, fields.crs))
-        if farm:
+        bounds = on_farm(bounds, farm, record.day) if farm else bounds
+        if farm and record.product.n_percent:
             refuse_closed(farm, record.day)
             refuse_tighter_limits(farm, record)
-            bounds = within_farm(bounds, farm, options.folder, record.day, record)
+            bounds = with_ledger(bounds, farm, options.folder, record.day, record)
         rescue_exclusions(output.path, output.staging, record)
         prescription = adopt_edits(read_zones(output.path), fields, bounds, record)
         return _publish(output, survey, prescription, options.over(record.exported_with))

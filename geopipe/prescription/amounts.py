@@ -9,7 +9,7 @@ import shapely
 
 from geopipe.core.geometry import polygon_parts
 from geopipe.core.names import as_counted
-from geopipe.core.units import M2_PER_HA, TON_KG
+from geopipe.core.units import M2_PER_HA
 from geopipe.prescription.prescription import Prescription, doses
 from geopipe.prescription.products import amount_unit
 from geopipe.prescription.rates import Limits, fewest_rates
@@ -39,7 +39,13 @@ def _flat_rates(zones: gpd.GeoDataFrame, terms: Terms) -> pd.Series[float]:
     for name, own in zones.groupby("field"):
         paddock = terms.paddocks[name]
         base_rate = paddock.base_rate_kg_ha
-        limits = Limits(0, paddock.flat_highest_kg_ha, options.step, paddock.least_dressing_kg_ha)
+        limits = Limits(
+            0,
+            paddock.flat_highest_kg_ha,
+            options.step,
+            paddock.least_dressing_kg_ha,
+            terms.dosing.grain(max(base_rate, *options.rates, 0)),
+        )
         rows[name] = (
             base_rate,
             limits.allow(np.array([_mean_rate(own)]), base_rate)[0],
@@ -89,8 +95,7 @@ def _amounts(zones: gpd.GeoDataFrame, terms: Terms, flat_dose: float) -> Amounts
     if "inspect_ha" in zones:
         amounts = amounts.but(inspect_ha=zones["inspect_ha"].sum())
     if options.price is not None:
-        product_kg = dosing.metric_rate(1) * (terms.product.density_kg_l or 1)
-        price = options.price / TON_KG[options.units] * product_kg
+        price = dosing.cost(1, options.price, options.units)
         amounts = amounts.but(cost=total * price, saving_cost=(uniform - total) * price)
     return amounts
 

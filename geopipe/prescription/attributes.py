@@ -28,13 +28,13 @@ _YES = {"true", "yes", "y", "x", "skip", "t", "ja", "oui", *"✓✔☑✅√✗�
 _NO = {"false", "no", "n", "f", "nej", "nein", "nee", "non", "-", "☐"}
 
 
-def recognise(headings: Iterable[str]) -> dict[str, str]:
-    """The attribute that each heading stands for, where it stands for one."""
+def recognise(headings: Iterable[str], is_nitrogen: bool = True) -> dict[str, str]:
+    """The attribute that each heading stands for, where it stands for one. All but `skip` are of nitrogen."""
     found = {}
     for heading in headings:
         plain, is_us = _US_UNIT.subn("", plain_name(heading))
         for name, pattern in _HEADINGS.items():
-            if re.fullmatch(pattern, plain):
+            if re.fullmatch(pattern, plain) and (is_nitrogen or name == "skip"):
                 if is_us:
                     raise GeopipeError(
                         f"The boundary's {heading} is not in kg N/ha. Convert it, and call it {name}."

@@ -24,22 +24,23 @@ from geopipe.prescription.record import PaddockRecord, PrescriptionRecord
 WRITTEN_RATE = "written_n_kg_ha"
 """A hidden copy of each zone's rate, which shows whether the N or the product rate was edited."""
 
-_MOST_N_KG_HA = 500.0
-
 
 def _edited_rates(zones: gpd.GeoDataFrame, record: PrescriptionRecord) -> pd.Series[float]:
-    product, unit = record.product, record.unit
+    dosing, unit = record.dosing, record.unit
     written, by_n = zones[WRITTEN_RATE].astype(float), zones["n_kg_ha"].astype(float)
-    by_product = product.n_kg_ha(zones["product_rate"].astype(float), unit)
-    rounding = product.n_kg_ha(0.006, unit)
+    by_product, rounding = dosing.dose(zones["product_rate"].astype(float)), dosing.dose(0.006)
     n_changed = by_n.notna() & ~np.isclose(by_n, written)
-    product_changed = by_product.notna() & ~np.isclose(by_product, written, atol=rounding)
+    product_changed = by_product.notna() & ~np.isclose(by_product, written, 0, rounding)
     rates: pd.Series[float] = by_n.mask(product_changed & ~n_changed, by_product).fillna(by_product)
     problems = {
         "has n_kg_ha and product_rate edited to different rates": n_changed
         & product_changed
         & ~np.isclose(by_n, by_product, rtol=0.01),
-        f"needs a rate from 0 to {_MOST_N_KG_HA:g} kg N/ha": ~rates.between(0, _MOST_N_KG_HA),
+        "has an n_kg_ha, but this product is dosed by its product_rate": by_n.notna()
+        & (not dosing.product.n_percent),
+        f"needs a rate from 0 to {dosing.label(round(dosing.most))}": ~rates.between(
+            0, dosing.most
+        ),
         "has another product_unit; change units with `geopipe prescribe`": zones[
             "product_unit"
         ].fillna(unit)
@@ -90,22 +91,22 @@ def _check_limits(name: str, rates: list[float], record: PrescriptionRecord) -> 
     highest, options = record.paddocks[name].highest_rate_kg_ha, record.settings
     if highest is not None and max(rates, default=0) > highest + 1e-6:
         raise GeopipeError(
-            f"Field {name} has a zone above its limit of {highest:g} kg N/ha. Lower it, or prescribe again with another limit."
+            f"Field {name} has a zone above its limit of {record.dosing.label(round(highest, 2))}. Lower it, or prescribe again with another limit."
         )
     lowest = max(
         options.min_rate,
-        record.product.n_kg_ha(options.spreader_min or 0, record.unit),
+        record.dosing.dose(options.spreader_min or 0),
     )
     lowest = lowest if highest is None else min(lowest, highest)
     if any(0 < rate < lowest - 1e-6 for rate in rates):
         raise GeopipeError(
-            f"Field {name} has a zone below its minimum of {lowest:g} kg N/ha. Raise it or make it 0, or prescribe again with another minimum."
+            f"Field {name} has a zone below its minimum of {record.dosing.label(round(lowest, 2))}. Raise it or make it 0, or prescribe again with another minimum."
         )
 
 
 def _check_attributes(fields: gpd.GeoDataFrame, record: PrescriptionRecord) -> None:
     """The zones were made for the skips, rules and limits that the boundary held then."""
-    meanings = recognise(fields.columns)
+    meanings = recognise(fields.columns, bool(record.product.n_percent))
     for row in fields.to_dict("records"):
         name = row["field"]
         if name not in record.paddocks:

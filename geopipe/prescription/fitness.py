@@ -1,7 +1,5 @@
 """Whether a rule suits a survey, and whether ground samples vouch for what it reads."""
 
-from datetime import date
-
 import pandas as pd
 
 from geopipe.core.errors import GeopipeError
@@ -15,8 +13,7 @@ from geopipe.survey.survey import Survey
 _MOST_WITHHELD = 0.5
 
 
-def check_rule(rule: Rule, survey: Survey, day: date, latitude: float) -> None:
-    rule.check_date(day, latitude)
+def check_column(rule: Rule, survey: Survey) -> None:
     cells = survey.main_layer
     if rule.column not in cells or not pd.api.types.is_numeric_dtype(cells[rule.column]):
         raise GeopipeError(

@@ -13,11 +13,13 @@ from geopipe.core.geometry import polygon_parts
 from geopipe.core.types import Array
 from geopipe.options.prescribing import RateSettings
 from geopipe.prescription import reasons
+from geopipe.prescription.management_zones import Divided
 from geopipe.prescription.paddocks import Paddock
 from geopipe.prescription.rates import Limits
 from geopipe.prescription.relative import has_no_crop, keeping_total
 from geopipe.prescription.rules import Rule
-from geopipe.prescription.zoning import Machine, Zones, long_side_heading_deg, make_zones
+from geopipe.prescription.squares import Ceilings
+from geopipe.prescription.zoning import Machine, Zones, make_zones
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ class Zoned:
         could_be_more = limits.highest < max(scale, 1) * self.rule.highest_kg_ha(
             self.paddock.base_rate
         )
-        is_lowest = (rates > 0) & (wanted <= max(limits.lowest, limits.spreader_minimum - 0.5))
+        is_lowest = (rates > 0) & (
+            wanted <= max(limits.lowest, limits.spreader_minimum - limits.grain / 2)
+        )
         causes, names = zip(
             (self.zones.ceilings < np.minimum(wanted, self.limits.highest), reasons.CAP),
             (could_be_more & (wanted >= limits.highest - 1e-6), self.paddock.limited_by),
@@ -73,42 +77,63 @@ class Zoned:
         ]
 
 
+def _limits(paddock: Paddock, rule: Rule, options: RateSettings) -> Limits:
+    limits = paddock.limits
+    if (
+        options.total_product is None
+        or paddock.limited_by == reasons.MAX_RATE
+        or options.max_rate is not None
+    ):
+        return limits
+    most = max(rule.highest_kg_ha(paddock.base_rate), limits.lowest)
+    return replace(limits, highest=min(limits.highest, most))
+
+
+def _ceilings(
+    paddock: Paddock, rule: Rule, limits: Limits, options: RateSettings
+) -> Ceilings | None:
+    """Room that the rule could never use would only split zones."""
+    if not (headroom := paddock.headroom):
+        return None
+    useful = max(rule.highest_kg_ha(paddock.base_rate), limits.lowest, limits.spreader_minimum)
+    useful = limits.highest if options.total_product else useful + (limits.step or 1)
+    return replace(headroom, left_kg_ha=headroom.left_kg_ha.clip(0, useful)).least_on
+
+
+def rate_divided(
+    paddock: Paddock, divided: Divided, cells: gpd.GeoDataFrame, options: RateSettings
+) -> Zoned:
+    """With the user's own rate for each zone."""
+    rule = paddock.rule
+    assert rule is not None
+    limits, rates = _limits(paddock, rule, options), np.array(rule.rates)
+    merged = divided.merged(rates, paddock.base_rate, _ceilings(paddock, rule, limits, options))
+    own_rates = np.append(rates, np.nan)[merged.classes]
+    zones = Zones(merged.shapes, own_rates, np.zeros(len(own_rates), bool), merged.ceilings)
+    return Zoned(paddock, rule, cells, zones, limits)
+
+
 def zone_paddock(
     paddock: Paddock, ground: shapely.Geometry, cells: gpd.GeoDataFrame, options: RateSettings
 ) -> Zoned:
     """`ground` is the paddock without its exclusions."""
-    rule, base_rate, limits = paddock.rule, paddock.base_rate, paddock.limits
+    rule, base_rate = paddock.rule, paddock.base_rate
     assert rule is not None
-    values = cells[rule.column].to_numpy(float)
+    limits, values = _limits(paddock, rule, options), cells[rule.column].to_numpy(float)
     sd = np.zeros(len(cells)) + np.asarray(cells.get(f"{rule.column}_sd", 0), float)
     is_bare = has_no_crop(cells) if rule.relative else np.zeros(len(cells), bool)
     typical = ~is_bare
     if rule.relative and ground.area < paddock.ground.area - 1:
         typical &= cells.representative_point().intersects(ground).to_numpy()
-    rates = rule.rates_kg_ha(values, sd, base_rate, typical)
+    rates, machine = (
+        rule.rates_kg_ha(values, sd, base_rate, typical),
+        Machine.of(options, paddock.ground),
+    )
     if options.total_product is None:  # so that no class is spent on rates that a limit will level
         rates = rates.clip(min(limits.lowest, limits.highest), limits.highest)
-    elif paddock.limited_by != reasons.MAX_RATE and options.max_rate is None:
-        limits = replace(
-            limits, highest=min(limits.highest, max(rule.highest_kg_ha(base_rate), limits.lowest))
-        )
-    machine = Machine(
-        width_m=options.width,
-        least_zone_m2=options.width**2 if options.min_area is None else options.min_area,
-        heading_deg=long_side_heading_deg(paddock.ground)
-        if options.heading == "auto"
-        else options.heading,
-        most_rates=options.max_rates,
-        rate_step=None if options.total_product else limits.step,
-        least_rate=0 if options.total_product else min(limits.spreader_minimum, limits.highest),
-    )
-    ceilings_on = None
-    if headroom := paddock.headroom:
-        # Room that the rule could never use would only split zones.
-        useful = max(rule.highest_kg_ha(base_rate), limits.lowest, limits.spreader_minimum)
-        useful = limits.highest if options.total_product else useful + (limits.step or 1)
-        ceilings_on = replace(headroom, left_kg_ha=headroom.left_kg_ha.clip(0, useful)).least_on
-    shapes = cells.geometry.to_numpy()
+        least_rate = min(limits.spreader_minimum, limits.highest)
+        machine = replace(machine, rate_step=limits.step, least_rate=least_rate)
+    shapes, ceilings_on = cells.geometry.to_numpy(), _ceilings(paddock, rule, limits, options)
     zones = make_zones(ground, shapes, rates, base_rate, machine, is_bare, ceilings_on)
     if rule.relative:
         level = min(base_rate, math.inf if options.total_product else limits.highest)

@@ -11,6 +11,7 @@ from geopipe.core.errors import GeopipeError
 from geopipe.options.prescribing import RateSettings
 from geopipe.prescription.attributes import Attributes, recognise
 from geopipe.prescription.headroom import Headroom
+from geopipe.prescription.products import FINEST_DOSE, Dosing
 from geopipe.prescription.rates import Limits
 from geopipe.prescription.reasons import CAP, MAX_RATE
 from geopipe.prescription.rules import Rule, load_rule
@@ -37,23 +38,36 @@ class Paddock:
     """Where earlier dressings have left some ground less room than `limits.highest`."""
 
 
+def _rule(name: str, options: RateSettings) -> Rule:
+    rule = load_rule(name, options.column if name == options.rule else None)
+    if rule.feed and options.unit:
+        raise GeopipeError(f"The rule {rule.name} works out nitrogen. Leave out `unit`.")
+    if rule.is_zoned and not options.rates:
+        raise GeopipeError(f"The rule {rule.name} needs `rates`.")
+    if name == options.rule and not rule.is_zoned and (options.rates or options.zones):
+        raise GeopipeError('`rates` and `zones` go with `rule="zones"`.')
+    return rule.model_copy(update={"rates": options.rates}) if rule.is_zoned else rule
+
+
 def _paddock(
     name: str,
     ground: shapely.Geometry,
     attributes: Attributes,
     options: RateSettings,
-    spreader_minimum: float | None,
+    dosing: Dosing,
     dressings: gpd.GeoDataFrame | None,
 ) -> Paddock:
     base_rate = min(attributes.rates("base_rate"), default=options.base_rate)
     if attributes.is_skipped or base_rate == 0:
         return Paddock(name, ground, None, 0, Limits(highest=0), CAP, attributes.given)
-    rule = attributes.rule or options.rule
-    if rule is None:
+    if (rule_name := attributes.rule or options.rule) is None:
         raise GeopipeError(f"Field {name} has no rule. Give `rule`; `geopipe rules` lists them.")
+    rule = _rule(rule_name, options)
+    if base_rate is None and rule.is_zoned:
+        base_rate = rule.rates[(len(rule.rates) - 1) // 2]
     if base_rate is None:
         raise GeopipeError(
-            f"Field {name} has no base rate. Give `base_rate`: the kg N/ha that this one dressing would be if spread evenly."
+            f"Field {name} has no base rate. Give `base_rate`: the {dosing.dose_unit} that this one dressing would be if spread evenly."
         )
 
     def stricter(key: str) -> float:
@@ -65,14 +79,19 @@ def _paddock(
     headroom = Headroom.of(ground, own_cap, dressings)
     left = max(min(cap - options.n_applied, float(headroom.left_kg_ha.max())), 0)
     most = stricter("max_rate")
-    if spreader_minimum is None:  # unless the user's own rates are lower still
-        spreader_minimum = min(LEAST_DRESSING_KG_HA, base_rate, most, options.min_rate or math.inf)
+    if options.spreader_min is None:  # unless the user's own rates are lower still
+        usual = 0 if options.unit else LEAST_DRESSING_KG_HA
+        least = min(usual, most, *filter(None, [base_rate, options.min_rate, *rule.rates]))
+    else:
+        least = dosing.dose(options.spreader_min)
+    is_exact = rule.is_zoned and not options.total_product
+    grain = FINEST_DOSE if is_exact else dosing.grain(max(base_rate, *rule.rates, 0))
     return Paddock(
         name,
         ground,
-        load_rule(rule, options.column if rule == options.rule else None),
+        rule,
         base_rate,
-        Limits(options.min_rate, min(left, most), options.step, spreader_minimum),
+        Limits(options.min_rate, min(left, most), options.step, least, grain),
         CAP if left <= most else MAX_RATE,
         attributes.given,
         own_cap,
@@ -83,20 +102,25 @@ def _paddock(
 def read_paddocks(
     fields: gpd.GeoDataFrame,
     options: RateSettings,
-    spreader_minimum: float | None,
+    dosing: Dosing,
     dressings: gpd.GeoDataFrame | None,
 ) -> list[Paddock]:
     """An attribute overrides the rule and the base rate. Of two limits, the stricter holds."""
     if options.max_rate is not None and options.min_rate > options.max_rate:
         raise GeopipeError("`min_rate` is above `max_rate`. Exchange them.")
-    meanings = recognise(fields.columns)
+    for name, rates in (("base_rate", [options.base_rate or 0]), ("rates", options.rates)):
+        if max(rates, default=0) > dosing.most:
+            raise GeopipeError(
+                f"`{name}`: over {dosing.label(round(dosing.most))} is too much. Check it against `unit`."
+            )
+    meanings = recognise(fields.columns, bool(dosing.product.n_percent))
     return [
         _paddock(
             row["field"],
             row["geometry"],
             Attributes(row["field"], row, meanings),
             options,
-            spreader_minimum,
+            dosing,
             dressings,
         )
         for row in fields.to_dict("records")

@@ -19,11 +19,12 @@ from geopipe.prescription.amounts import skipped_zones, summarise
 from geopipe.prescription.attributes import near_misses
 from geopipe.prescription.constraints import Constraints
 from geopipe.prescription.exclusions import described, excluded_zones, grounds
-from geopipe.prescription.fitness import check_rule, is_provisional
-from geopipe.prescription.paddock_rates import Zoned, zone_paddock
+from geopipe.prescription.fitness import check_column, is_provisional
+from geopipe.prescription.management_zones import described_zones, divide
+from geopipe.prescription.paddock_rates import Zoned, rate_divided, zone_paddock
 from geopipe.prescription.paddocks import Paddock, read_paddocks
 from geopipe.prescription.prescription import Prescription
-from geopipe.prescription.products import find_product
+from geopipe.prescription.products import Dosing
 from geopipe.prescription.rates import fewest_rates
 from geopipe.prescription.record import PaddockTerms, Terms
 from geopipe.survey.survey import Survey
@@ -32,7 +33,7 @@ _YEARLY_LOOKING_KG_HA = 100
 _MOST_SCALE = 3.0
 _NEARLY_ALL = 0.97
 _COARSENING_TRIES = 8
-_LEAST_GROUND_M2 = 1e-4
+LEAST_GROUND_M2 = 1e-4
 
 
 def _farm_rates(zoned: list[Zoned], scale: float, most: int, has_zero: bool) -> list[Array]:
@@ -47,30 +48,30 @@ def _farm_rates(zoned: list[Zoned], scale: float, most: int, has_zero: bool) -> 
             shapely.area(np.concatenate([zoned[index].zones.shapes for index in members])),
             np.concatenate([zoned[index].highest for index in members]),
             most - (has_zero and 0 not in own),
-            fixed=(0, base_rate),
+            fixed=(0, base_rate, *zoned[members[0]].rule.rates),
         )
         for index, part in zip(members, np.split(shared, np.cumsum(counts)[:-1]), strict=True):
             rates[index] = part
     return rates
 
 
-def _scale_for_total(zoned: list[Zoned], n_kg: float, most: int, has_zero: bool) -> float:
-    """The factor on the rule's pattern that uses as much of `n_kg` as the limits and steps allow."""
+def _scale_for_total(zoned: list[Zoned], dose_ha: float, most: int, has_zero: bool) -> float:
+    """The factor on the rule's pattern that uses as much of `dose_ha` as the limits and steps allow."""
 
-    def used_kg(scale: float) -> float:
+    def used(scale: float) -> float:
         pairs = zip(zoned, _farm_rates(zoned, scale, most, has_zero), strict=True)
         return (
             sum(float(rates @ shapely.area(each.zones.shapes)) for each, rates in pairs) / M2_PER_HA
         )
 
     low, high = 0.0, _MOST_SCALE
-    if used_kg(low) > n_kg:
+    if used(low) > dose_ha:
         raise GeopipeError(
             "`total_product` is less than `min_rate` and the ground with no estimate need. Raise it."
         )
     for _ in range(20):
         middle = (low + high) / 2
-        low, high = (middle, high) if used_kg(middle) <= n_kg else (low, middle)
+        low, high = (middle, high) if used(middle) <= dose_ha else (low, middle)
     return low
 
 
@@ -117,57 +118,65 @@ def mapped_fields(survey: Survey) -> gpd.GeoDataFrame:
 def prescribe_zones(survey: Survey, options: RateSettings, bounds: Constraints) -> Prescription:
     fields, cells = mapped_fields(survey), survey.main_layer
     day = options.date or date.today()
-    product = find_product(options.product, options.n_percent, options.density)
-    unit = product.rate_unit(options.units == "us")
-    least_kg_ha = options.spreader_min and product.n_kg_ha(options.spreader_min, unit)
-    height_cm = survey.summary.cutting_height_cm
+    dosing, height_cm = Dosing.of(options), survey.summary.cutting_height_cm
     paddocks = [
         replace(each, rule=each.rule and each.rule.at_height(height_cm))
-        for each in read_paddocks(fields, options, least_kg_ha, bounds.dressings)
+        for each in read_paddocks(fields, options, dosing, bounds.dressings)
     ]
     rules = {(each.rule.name, each.rule.column): each.rule for each in paddocks if each.rule}
     if not rules:
         raise GeopipeError("Every field is marked skip, so there is nothing to prescribe.")
     latitude = reproject(fields.geometry.iloc[0].centroid, fields.crs, WGS84).y
     for rule in {paddock.rule for paddock in paddocks if paddock.rule}:
-        check_rule(rule, survey, day, latitude)
+        rule.check_date(day, latitude)
+        check_column(rule, survey)
     excluded = grounds(bounds.exclusions)
     all_excluded = shapely.union_all(list(excluded.values()))
     cells_of = dict(list(cells.groupby("field")))
-    rows, zoned = [], []
+    rows, open_ground = [], {}
     for paddock in paddocks:
         if paddock.rule is None:
             rows += skipped_zones(paddock.name, paddock.ground)
             continue
         rows += excluded_zones(paddock.name, paddock.ground, excluded)
-        ground = only_polygons(paddock.ground - all_excluded)
-        if ground.area > _LEAST_GROUND_M2:
-            zoned.append(
-                zone_paddock(paddock, ground, cells_of.get(paddock.name, cells[:0]), options)
-            )
+        if (ground := only_polygons(paddock.ground - all_excluded)).area > LEAST_GROUND_M2:
+            open_ground[paddock.name] = ground
+    to_divide = {
+        each.name: (each.ground, open_ground[each.name])
+        for each in paddocks
+        if each.rule and each.rule.is_zoned and each.name in open_ground
+    }
+    divided = divide(to_divide, cells, options) if to_divide else {}
+    zoned = [
+        rate_divided(each, divided[each.name], cells[:0], options)
+        if each.name in divided
+        else zone_paddock(each, open_ground[each.name], cells_of.get(each.name, cells[:0]), options)
+        for each in paddocks
+        if each.name in open_ground
+    ]
+    # The user's own rates are never thinned out; zero and the base rate may join them.
+    most = max(options.max_rates, len(options.rates) + 2) if divided else options.max_rates
     scale, has_zero = 1.0, bool(rows)
     if options.total_product:
-        scale = _scale_for_total(
-            zoned, options.total_product / product.amount(1, unit), options.max_rates, has_zero
-        )
-    for each, rates in zip(
-        zoned, _farm_rates(zoned, scale, options.max_rates, has_zero), strict=True
-    ):
+        scale = _scale_for_total(zoned, options.total_product / dosing.amount(1), most, has_zero)
+    for each, rates in zip(zoned, _farm_rates(zoned, scale, most, has_zero), strict=True):
         rows += each.rows(rates, scale)
     zones = gpd.GeoDataFrame(rows, crs=fields.crs)
     if any(each.rule.inspect for each in zoned):
         zones["inspect_ha"] = _inspect_ha(zones, zoned, cells)
     terms = Terms(
         options=options.but(date=day).stored(),
-        product=product,
-        unit=unit,
+        product=dosing.product,
+        unit=dosing.unit,
         rules={rule.name: rule for rule in rules.values()},
         paddocks={paddock.name: _paddock_terms(paddock, all_excluded) for paddock in paddocks},
         exclusions=described(bounds.exclusions),
         farm=bounds.farm,
         provisional=any(is_provisional(column, survey.summary) for _, column in rules),
-        warnings=_warnings(paddocks, fields),
+        warnings=[] if options.unit else _warnings(paddocks, fields),
     )
+    if divided:
+        terms = terms.but(zone_classes=described_zones(divided, options))
     prescription = summarise(zones, terms)
     if prescription.record.total_product < _NEARLY_ALL * (options.total_product or 0):
         return prescription.warned(

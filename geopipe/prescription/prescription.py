@@ -19,7 +19,7 @@ def rate_labels(zones: pd.DataFrame) -> dict[float, str]:
     first = zones.assign(dose=doses(zones)).drop_duplicates("dose").sort_values("dose")
     return {
         row["dose"]: f"{row['n_kg_ha']:.4g} kg N/ha = " * bool(pd.notna(row["n_kg_ha"]))
-        + f"{row['product_rate']:.4g} {row['product_unit']}"
+        + f"{row['product_rate']:{'.4g' if row['product_rate'] < 1e4 else ',.0f'}} {row['product_unit']}"
         for row in first.to_dict("records")
     }
 

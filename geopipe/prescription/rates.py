@@ -15,19 +15,20 @@ _CLOSE_ENOUGH = 0.04  # of the highest rate; finer than any spreader's evenness
 
 @dataclass(frozen=True)
 class Limits:
-    """All in kg N/ha."""
+    """All are doses."""
 
     lowest: float = 0.0
     highest: float = math.inf
     step: float | None = None
     spreader_minimum: float = 0.0
+    grain: float = 1.0
 
     def allow(self, rates: Array, usual: float) -> Array:
-        """The nearest allowed rates. With no step they are whole kilograms, or the `usual` rate."""
-        step = self.step or (1.0 if usual >= 10 else 0.1)
+        """The nearest allowed rates. With no step they are multiples of `grain`, or the `usual` rate."""
+        step = self.step or self.grain
         floor = max(self.lowest, self.spreader_minimum)
         if self.step:
-            top = math.floor(min(self.highest, 1e6) / step + 1e-9) * step
+            top = math.floor(min(self.highest, 1e9) / step + 1e-9) * step
             floor = math.ceil(floor / step - 1e-9) * step
         else:
             top = self.highest

@@ -14,6 +14,8 @@ from geopipe.survey.summary import Summary
 
 
 class PaddockTerms(Record):
+    """Its rates are doses, whatever their names say."""
+
     rule: str | None
     """None for a paddock that is skipped."""
     base_rate_kg_ha: float
@@ -48,6 +50,14 @@ class FarmTerms(Record):
     """Those of the prescription's that are kept in the farm's folder."""
 
 
+class ZoneClass(Record):
+    """One of the zones rule's, over all the paddocks."""
+
+    mean: Number
+    """Of the column."""
+    area_ha: float
+
+
 class Terms(Record):
     """What the zones were made under."""
 
@@ -58,6 +68,8 @@ class Terms(Record):
     paddocks: Mapping[str, PaddockTerms]
     exclusions: list[str] | None = None
     farm: FarmTerms | None = None
+    zone_classes: list[ZoneClass] = []
+    """From the column's lowest to its highest."""
     provisional: bool
     warnings: list[str]
 
@@ -95,6 +107,12 @@ class Amounts(Record):
     inspect_ha: float | None = None
     cost: float | None = None
     saving_cost: float | None = None
+
+    @property
+    def saving_share(self) -> float:
+        """Of the uniform rate's total."""
+        uniform = self.total_product + self.saving_product
+        return self.saving_product / uniform if uniform > 1e-9 * self.total_product else 0.0
 
 
 class PaddockRecord(Amounts, PaddockTerms):

@@ -66,6 +66,9 @@ class Rule(Settings):
     relative: bool = False
     """Whether the points' values are shares of the way from the field's low to its high."""
     feed: Feed | None = None
+    is_zoned: bool = False
+    """Whether the user gives the column, and a rate for each of its zones."""
+    rates: tuple[float, ...] = ()
     cutting_height_cm: float | None = None
     inspect: Inspect | None = None
 
@@ -74,7 +77,7 @@ class Rule(Settings):
         values = [value for value, _ in self.points]
         bounds = quantity(self.column)
         low, high = (0, 1) if self.relative else (bounds.low, bounds.high)
-        if (self.feed is None) == (not self.points):
+        if bool(self.feed) + bool(self.points) + self.is_zoned != 1:
             raise ValueError("give either points or a [feed] table")
         if values != sorted(set(values)) or not all(low <= value <= high for value in values):
             raise ValueError(f"the points' values must rise, within {low:g} to {high:g}")
@@ -84,7 +87,11 @@ class Rule(Settings):
             )
         if not self.months or not all(1 <= month <= 12 for month in self.months):
             raise ValueError("months must be numbers from 1 to 12")
-        if bounds.is_cut and not self.relative and self.cutting_height_cm is None:
+        if (
+            bounds.is_cut
+            and not (self.relative or self.is_zoned)
+            and self.cutting_height_cm is None
+        ):
             raise ValueError("a rule on dry matter must state its cutting_height_cm")
         return self
 
@@ -120,7 +127,7 @@ class Rule(Settings):
         return np.asarray(base_kg_ha * np.interp(values, knots, shares))
 
     def highest_kg_ha(self, base_kg_ha: float) -> float:
-        return base_kg_ha * max([1, *(share for _, share in self.points)])
+        return max([base_kg_ha, *self.rates, *(base_kg_ha * share for _, share in self.points)])
 
     def rates_kg_ha(
         self, values: Array, sd: Array, base_kg_ha: float, typical: Array | None = None
@@ -158,9 +165,11 @@ class Rule(Settings):
 
 def load_rule(name_or_path: str | Path, column: str | None = None) -> Rule:
     rule = Rule.read(find_preset(name_or_path, PRESETS, "rule"))
-    if column and column != rule.column and not rule.relative:
+    if rule.is_zoned and not column:
+        raise GeopipeError(f"The rule {rule.name} needs the `column` to divide, such as ndvi.")
+    if column and column != rule.column and not (rule.relative or rule.is_zoned):
         raise GeopipeError(
-            f"The rule {rule.name} is made for {rule.column}. With `column` use more-where-low or more-where-high."
+            f"The rule {rule.name} is made for {rule.column}. With `column` use zones, more-where-low or more-where-high."
         )
     return rule.model_copy(update={"column": column or rule.column})
 
@@ -169,7 +178,7 @@ def preset_table() -> pd.DataFrame:
     paths = sorted(PRESETS.glob("*.toml"))
     return pd.DataFrame(
         [
-            load_rule(path).model_dump(include={"name", "column", "basis", "source", "months"})
+            Rule.read(path).model_dump(include={"name", "column", "basis", "source", "months"})
             | {"path": path}
             for path in paths
         ]

@@ -25,14 +25,6 @@ from builders import (
     to_degrees,
     write_areas,
 )
-from geopipe.core.records import plain
-from geopipe.export.gis.survey_files import read_zones, write_zones
-from geopipe.export.machine.formats import write_machine_files
-from geopipe.options.prescribing import usual_export
-from geopipe.prescription.amounts import summarise
-from geopipe.prescription.edits import WRITTEN_RATE
-from geopipe.prescription.products import Product
-from geopipe.prescription.record import PrescriptionRecord
 
 NAME = '<b>Ó "Briain" & 田</b> {{7*7}}'
 # An L with a hole, and a different rate in each of its three ends: any flip or swap shows.
@@ -192,23 +184,43 @@ def test_zones_grow_to_keep_within_a_terminals_polygon_limit(out):
     assert "1,000 polygons" in summary_of(out)["prescription"]["warnings"][0]
 
 
-def test_a_product_with_no_nitrogen_goes_through_every_export(tmp_path, everything):
-    survey = geopipe.read_survey(everything)
-    earlier = PrescriptionRecord.of(survey.summary)
-    zones = read_zones(everything).assign(dose=lambda zones: 100 * zones["n_kg_ha"])
-    lime = summarise(zones.drop(columns=WRITTEN_RATE), earlier.but(product=Product("Lime", 0)))
-    assert lime.zones["n_kg_ha"].isna().all() and plain(lime.record)["total_n_kg"] is None
-    assert lime.record.total_product == pytest.approx(100 * earlier.total_n_kg)
-    write_machine_files(tmp_path, lime, survey.fields, usual_export().but(export="all"))
-    write_zones(tmp_path, lime.zones)
-    assert "2700 kg/ha" in (tmp_path / "prescription.qml").read_text(encoding="utf-8")
-    for pattern, column in (
-        ("shapefile/*.shp", "RATE"),
-        ("geojson/*", "product_rate"),
-        ("kml/*", "product_rate"),
-    ):
-        assert rate_at(gpd.read_file(next(tmp_path.glob(pattern))), 100, 20, column) == 900
-    grid = np.fromfile(next(tmp_path.glob("isoxml/TASKDATA/*.bin")), "<i4")
-    assert set(grid) == {0, 90_000, 180_000, 270_000}  # in mg/m²
-    with rasterio.open(next(tmp_path.glob("agras/DJI/Rx/*.tif"))) as raster:
-        assert next(raster.sample([to_degrees(100, 20)]))[0] == 900
+@pytest.mark.parametrize(
+    ("unit", "rates", "ddi", "stored_per_unit"),
+    [
+        ("t/ha", (2.25, 0, 5), "0006", 100_000),  # mg/m²
+        ("L/ha", (150, 200, 275.5), "0001", 10_000),  # hundredths of mm³/m²
+        ("seeds/ac", (28_000, 32_000, 36_500), "000B", 0.247105),  # thousandths a m²
+    ],
+)
+def test_any_product_goes_through_every_export(out, unit, rates, ddi, stored_per_unit):
+    make_survey(out, [FIELD], lambda x, y: np.select([x > 60, y > 60], [0.2, 0.15], 0.05))
+    options = {"rule": "zones", "column": "clover_fraction", "rates": rates, "export": "all"}
+    zones = geopipe.prescribe(out, **options, unit=unit, product="Other")
+    record, rx = summary_of(out)["prescription"], out / "rx"
+    wanted = dict(zip([(6, 6), (20, 80), (100, 20)], rates, strict=True))
+    assert zones["n_kg_ha"].isna().all() and record["total_n_kg"] is None
+    per_ha = 2.471054 if unit.endswith("ac") else 1
+    assert record["total_product"] == pytest.approx(
+        zones["product_rate"] @ zones["area_ha"] * per_ha
+    )
+    assert unit in (out / "prescription.qml").read_text(encoding="utf-8")
+    for path in (*rx.glob("[!a]*/**/*.shp"), *rx.glob("*/prescription.*")):
+        frame, column = gpd.read_file(path), "RATE" if path.suffix == ".shp" else "product_rate"
+        assert {place: float(rate_at(frame, *place, column)) for place in wanted} == wanted
+    with rasterio.open(next(rx.glob("agras/DJI/Rx/*.tif"))) as raster:
+        metric = rates[2] * (1000 if unit == "t/ha" else per_ha)
+        assert next(raster.sample([to_degrees(100, 20)]))[0] == pytest.approx(metric)
+    tree = etree.parse(rx / "isoxml" / "TASKDATA" / "TASKDATA.XML")
+    assert set(tree.xpath("//PDV/@A")) == {ddi} and tree.find("VPN").get("E") == unit
+    assert float(tree.find("VPN").get("C")) * stored_per_unit == pytest.approx(1, rel=1e-3)
+    if DATA.exists():
+        etree.XMLSchema(
+            file=str(DATA / "formats" / "xsd" / "ISO11783_TaskFile_V3-3.xsd")
+        ).assertValid(tree)
+    if shutil.which("node") and NODE_MODULES.exists():
+        read = json.loads(
+            subprocess.check_output(["node", TESTS / "read_isoxml.js", rx / "isoxml" / "TASKDATA"])
+        )
+        cells = gpd.GeoDataFrame.from_features(read["tasks"][0]["features"], crs=4326)
+        found = {place: rate_at(cells, *place, "DOSE") / stored_per_unit for place in wanted}
+        assert found == pytest.approx(wanted, rel=1e-3) and read["warnings"] == []

@@ -4,15 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from geopipe.prescription.products import PRODUCTS
+from geopipe.prescription.products import PRODUCTS, Dosing
 
 
 @given(st.sampled_from(list(PRODUCTS.values())), st.floats(0, 500), st.booleans())
 def test_rates_and_amounts_agree_in_any_unit(product, n_kg_ha, us_units):
-    unit = product.rate_unit(us_units)
-    rate = product.rate(n_kg_ha, unit)
-    assert product.n_kg_ha(rate, unit) == pytest.approx(n_kg_ha)
-    assert product.amount(n_kg_ha, unit) == pytest.approx(rate * (2.4710538 if us_units else 1))
+    dosing = Dosing(product, product.rate_unit(us_units))
+    rate = dosing.product_rate(n_kg_ha)
+    assert dosing.dose(rate) == pytest.approx(n_kg_ha)
+    assert dosing.amount(n_kg_ha) == pytest.approx(rate * (2.4710538 if us_units else 1))
 
 
 @pytest.mark.parametrize(
@@ -25,4 +25,4 @@ def test_rates_and_amounts_agree_in_any_unit(product, n_kg_ha, us_units):
     ],
 )
 def test_46_kg_of_nitrogen_a_hectare(name, unit, expected):
-    assert PRODUCTS[name].rate(46, unit) == pytest.approx(expected, rel=1e-4)
+    assert Dosing(PRODUCTS[name], unit).product_rate(46) == pytest.approx(expected, rel=1e-4)

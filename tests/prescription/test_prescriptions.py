@@ -72,6 +72,7 @@ def test_every_built_in_rule_names_its_source():
         "feed-deficit",
         "more-where-low",
         "more-where-high",
+        "zones",
     } == set(table["name"])
     assert (table["source"].str.len() > 40).all()
 

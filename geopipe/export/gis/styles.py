@@ -95,10 +95,18 @@ def _value_classes(column: str, values: pd.Series[float]) -> list[tuple[float, f
 def _rate_classes(zones: pd.DataFrame) -> list[tuple[float, float, str, str]]:
     """One for each rate, and wide enough that a rate edited later is still drawn."""
     labels, colours = rate_labels(zones), zone_colours(doses(zones))
-    limits = [-1.0, *((low + high) / 2 for low, high in itertools.pairwise(labels)), 1e6]
+    limits = [-1.0, *((low + high) / 2 for low, high in itertools.pairwise(labels)), 1e12]
     return [
         (limits[i], limits[i + 1], label, colours[dose])
         for i, (dose, label) in enumerate(labels.items())
+    ]
+
+
+def _zone_classes(zones: pd.DataFrame) -> list[tuple[float, float, str, str]]:
+    means, colours = zones.groupby("zone")["mean"].first(), zone_colours(zones["zone"])
+    return [
+        (zone - 0.5, zone + 0.5, f"Zone {zone}, mean {means[zone]:.4g}", colour)
+        for zone, colour in colours.items()
     ]
 
 
@@ -130,6 +138,8 @@ def layer_style(name: str, frame: pd.DataFrame, hidden: Sequence[str] = ()) -> s
     estimates, derived = estimate_columns(frame.columns), derived_layer(name)
     if name == "zones":
         _graduated(root, str(doses(frame).name), "fill", _rate_classes(frame), _OUTLINE)
+    elif name == "management_zones":
+        _graduated(root, "zone", "fill", _zone_classes(frame), _OUTLINE)
     elif name == "applied":
         _graduated(root, "n_kg_ha", "fill", _value_classes("n_kg_ha", frame["n_kg_ha"]), _OUTLINE)
     elif derived and derived.by_label:

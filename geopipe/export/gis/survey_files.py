@@ -27,13 +27,15 @@ from geopipe.farming.changes import sure_changes
 from geopipe.measures.declarations import PLANTS
 from geopipe.measures.registry import kinds_in
 from geopipe.prescription.edits import WRITTEN_RATE
+from geopipe.prescription.prescription import doses
 from geopipe.survey.cells import with_keys
 from geopipe.survey.evidence.home import Evidence
 from geopipe.survey.summary import FORMAT_VERSION, Summary
 from geopipe.survey.survey import Survey
 
 SURVEY, PRESCRIPTION, SUMMARY = "survey.gpkg", "prescription.gpkg", "summary.json"
-PRESCRIPTION_FILES = (PRESCRIPTION, "prescription.qml", "rx/*", "report.pdf")
+SHOWN_ZONES = "management_zones"
+PRESCRIPTION_FILES = (PRESCRIPTION, "prescription.qml", "rx/*", "report.pdf", f"{SHOWN_ZONES}.*")
 """Out of date once the survey changes."""
 _LOOKS = f"{STATE}/looks.npz"
 SURVEY_FILES = (
@@ -148,7 +150,7 @@ def read_plants(path: Path) -> gpd.GeoDataFrame | None:
 
 
 def write_zones(folder: Path, zones: gpd.GeoDataFrame) -> None:
-    zones = zones.assign(**{WRITTEN_RATE: zones["n_kg_ha"]})
+    zones = zones.assign(**{WRITTEN_RATE: doses(zones)})
     write_layer(folder / PRESCRIPTION, "zones", zones, hidden=[WRITTEN_RATE])
     (folder / "prescription.qml").write_text(
         layer_style("zones", zones, [WRITTEN_RATE]), encoding="utf-8"

@@ -32,7 +32,9 @@ def _write_kml(folder: Path, prescription: Prescription, *_: object) -> None:
     zones = in_degrees(prescription.zones).explode(ignore_index=True)
     colours = doses(zones).map(zone_colours(doses(zones)))
     shown = zones[["field", "n_kg_ha", "product_rate", "product_unit", "geometry"]].assign(
-        Name=zones["field"] + zones["product_rate"].map(": {:g} ".format) + zones["product_unit"],
+        Name=zones["field"]
+        + zones["product_rate"].map(": {:.10g} ".format)
+        + zones["product_unit"],
         OGR_STYLE="BRUSH(fc:" + colours + "c0)",
     )
     write_kml(shown, folder / "prescription.kml")

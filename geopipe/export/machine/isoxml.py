@@ -21,8 +21,8 @@ from geopipe.prescription.prescription import Prescription, doses
 
 _NAME_LENGTH = 32
 _OUTSIDE, _DEFAULT, _POSITION_LOST, _FIRST_FREE, _LAST_CODE = 0, 1, 2, 3, 254
-# The DDI, and its stored units in one kg/ha or L/ha.
-_BY_MASS, _BY_VOLUME = ("0006", 100), ("0001", 10_000)
+# The DDI, and its stored units in one kg, L or seed a hectare.
+_QUANTITIES = {"mass": ("0006", 100), "volume": ("0001", 10_000), "count": ("000B", 0.1)}
 
 
 def _add_polygons(
@@ -43,7 +43,7 @@ class _Task:
     def __init__(self, element: Element, prescription: Prescription, version: int) -> None:
         self.element, self._version = element, version
         self._dosing = prescription.record.dosing
-        self._ddi, self._per_unit = _BY_VOLUME if self._dosing.product.density_kg_l else _BY_MASS
+        self._ddi, self._per_unit = _QUANTITIES[self._dosing.kind]
 
     def stored(self, dose: float) -> int:
         """Product, not nitrogen, in the standard's units."""
@@ -121,8 +121,17 @@ def write_isoxml(
     SubElement(root, "CTR", A="CTR1", B=xml_text(settings.client or "", _NAME_LENGTH))
     SubElement(root, "FRM", A="FRM1", B=xml_text(settings.farm or "", _NAME_LENGTH), I="CTR1")
     SubElement(root, "PDT", A="PDT1", B=xml_text(product.name, _NAME_LENGTH))
-    scale = 1 / (_BY_VOLUME if product.density_kg_l else _BY_MASS)[1] / RATE_UNITS[unit]
-    SubElement(root, "VPN", A="VPN1", B="0", C=f"{scale:.9f}".rstrip("0"), D="1", E=unit)
+    scale = 1 / _QUANTITIES[prescription.record.dosing.kind][1] / RATE_UNITS[unit]
+    decimals = 1 if product.n_percent else 0 if scale >= 1 else 2
+    SubElement(
+        root,
+        "VPN",
+        A="VPN1",
+        B="0",
+        C=f"{scale:.9f}".rstrip("0").rstrip("."),
+        D=str(decimals),
+        E=unit,
+    )
     outlines = dict(zip(fields["field"], in_degrees(fields).geometry, strict=True))
     tasks = prescription.tasks()
     shown = labels([name for name, _ in tasks], _NAME_LENGTH)

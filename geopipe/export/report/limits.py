@@ -20,6 +20,8 @@ def _cap(record: PrescriptionRecord, units: Units) -> str | None:
 
 
 def limit_lines(record: PrescriptionRecord, units: Units) -> list[str]:
+    if not record.product.n_percent:
+        return ["No limits on nutrients were checked for this product."]
     cap, closed = _cap(record, units), record.farm and record.farm.closed
     most = record.settings.max_rate
     checked = [

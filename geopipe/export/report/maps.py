@@ -1,14 +1,19 @@
 """The report's maps."""
 
+import warnings
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import geopandas as gpd
 import matplotlib
 import numpy as np
+import pandas as pd
 import rasterio
 import shapely
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path as Outline
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
@@ -18,10 +23,11 @@ from geopipe.core.quantities import RAMPS
 from geopipe.core.types import Array
 from geopipe.export.colours import value_range, zone_colours
 from geopipe.export.gis.rasters import cell_raster
-from geopipe.export.report.pages import GREY, INK, Pages, shortened
+from geopipe.export.report.pages import GREY, INK, Pages, fonts, shortened
 from geopipe.export.report.units import Units
 from geopipe.measures.registry import quantity
-from geopipe.prescription.prescription import Prescription
+from geopipe.prescription.prescription import Prescription, doses
+from geopipe.prescription.zone_preview import Preview
 from geopipe.survey.survey import Survey
 
 NORTH = "↑ N"
@@ -134,6 +140,25 @@ def measure_panel(
     )
 
 
+def _draw_zones(
+    axes: Axes, zones: gpd.GeoDataFrame, keys: pd.Series[float], label: Callable[[float], str]
+) -> None:
+    colours = zone_colours(keys)
+    for key, own in zones.groupby(keys):
+        outline = _outline(own.geometry.to_numpy())
+        # `add_patch` would walk every vertex, for limits that the frame sets.
+        axes.add_artist(PathPatch(outline, facecolor=colours[key], edgecolor=GREY, linewidth=0.3))
+    shown = list(colours.items())[:: len(colours) // 21 + 1]
+    axes.legend(
+        handles=[
+            Patch(facecolor=colour, edgecolor=GREY, label=label(key)) for key, colour in shown
+        ],
+        loc="upper left",
+        bbox_to_anchor=(1.02, 1),
+        frameon=False,
+    )
+
+
 def zone_panel(
     pages: Pages, survey: Survey, prescription: Prescription, preview: Path, units: Units
 ) -> None:
@@ -145,24 +170,24 @@ def zone_panel(
             axes.imshow(
                 dataset.read()[:, ::2, ::2].transpose(1, 2, 0), extent=(west, east, south, north)
             )
-    colours = zone_colours(prescription.zones["n_kg_ha"])
-    for rate, own in prescription.zones.groupby("n_kg_ha"):
-        axes.add_artist(  # `add_patch` would walk every vertex, for limits that the frame sets
-            PathPatch(
-                _outline(own.geometry.to_numpy()),
-                facecolor=colours[rate],
-                edgecolor=GREY,
-                linewidth=0.3,
-            )
-        )
+    zones, record = prescription.zones, prescription.record
+    _draw_zones(axes, zones, doses(zones), lambda dose: units.dose(record, dose))
     _frame(axes, survey.fields, units)
-    shown = list(colours.items())[:: len(colours) // 14 + 1]
-    axes.legend(
-        handles=[
-            Patch(facecolor=colour, edgecolor=GREY, label=units.n_rate(rate))
-            for rate, colour in shown
-        ],
-        loc="upper left",
-        bbox_to_anchor=(1.02, 1),
-        frameon=False,
-    )
+
+
+def write_zone_picture(
+    path: Path, preview: Preview, fields: gpd.GeoDataFrame, units: Units
+) -> None:
+    def label(zone: float) -> str:
+        own = preview.classes[int(zone) - 1]
+        return f"{zone}: {units.number(preview.column, own.mean)}, on {units.area(own.area_ha)}"
+
+    style: Any = {"font.family": fonts("".join(fields["field"])), "text.parse_math": False}
+    with matplotlib.rc_context(style), warnings.catch_warnings(action="ignore"):
+        figure = Figure((8, 6))
+        axes = figure.add_subplot(
+            title=f"{quantity(preview.column).label}, {units.of(preview.column)[1]}"
+        )
+        _draw_zones(axes, preview.zones, preview.zones["zone"], label)
+        _frame(axes, fields, units)
+        figure.savefig(path, dpi=130, bbox_inches="tight")

@@ -8,6 +8,7 @@ from geopipe.export.report.limits import limit_lines
 from geopipe.export.report.maps import NORTH, measure_panel, zone_panel
 from geopipe.export.report.pages import WARNING, Pages, shortened
 from geopipe.export.report.text import (
+    class_table,
     confidence,
     findings,
     lead_columns,
@@ -37,7 +38,14 @@ def _lay_out(
 ) -> None:
     kind = "Change between two surveys" if survey.summary.comparison else "Field survey"
     facts = [heading.client, heading.farm, f"Mapped {survey.summary.created[:10]}"]
-    title(pages, "Nitrogen prescription" if prescription else kind, facts)
+    if prescription:
+        product = prescription.record.product
+        kind = (
+            "Nitrogen prescription"
+            if product.n_percent
+            else f"Prescription: {shortened(product.name, 26)}"
+        )
+    title(pages, kind, facts)
     if prescription and prescription.record.provisional:
         pages.paragraphs(
             ["PROVISIONAL: no samples from this site bear the survey out yet."],
@@ -49,6 +57,8 @@ def _lay_out(
         pages.paragraphs(limit_lines(prescription.record, units))
         zone_panel(pages, survey, prescription, preview, units)
         pages.table(zone_table(prescription, units))
+        if prescription.record.zone_classes:
+            pages.table(class_table(prescription.record, units))
     if survey.cells is not None:
         pages.heading(
             "By field, with one flat rate for a spreader without rate control"

@@ -12,9 +12,10 @@ from geopipe.export.report.units import Units, rounded
 from geopipe.farming.changes import change_lines
 from geopipe.measures.registry import estimate_columns, kinds, kinds_in, quantity
 from geopipe.prescription.fitness import is_provisional
-from geopipe.prescription.prescription import Prescription
+from geopipe.prescription.prescription import Prescription, doses
 from geopipe.prescription.products import amount_unit
 from geopipe.prescription.reasons import NO_ESTIMATE
+from geopipe.prescription.record import Terms
 from geopipe.survey.estimates.withheld import withheld_lines
 from geopipe.survey.fit import LEAST_SAMPLES, Fit
 from geopipe.survey.review.rounds import review_lines
@@ -53,17 +54,23 @@ def findings(survey: Survey, prescription: Prescription | None, units: Units) ->
 
 
 def order_lines(prescription: Prescription, units: Units) -> list[str]:
-    record, product = prescription.record, prescription.record.product
-    unit = product.rate_unit(units.is_us)
-    total, saved = (
-        f"{rounded(abs(product.amount(n_kg, unit)))} {amount_unit(unit)}"
-        for n_kg in (record.total_n_kg, record.saving_n_kg)
+    record, product, dosing = (
+        prescription.record,
+        prescription.record.product,
+        units.dosing(prescription.record),
     )
-    share = abs(record.saving_n_kg) / record.uniform_n_kg if record.uniform_n_kg else 0
-    verb = "saves" if record.saving_n_kg >= 0 else "adds"
+    total, saved = (
+        f"{rounded(abs(amount) * dosing.amount(1) / record.dosing.amount(1))} {amount_unit(dosing.unit)}"
+        for amount in (record.total_product, record.saving_product)
+    )
+    what, extent = product.name, f"{abs(record.saving_share):.0%}"
+    if product.n_percent:
+        what += f" ({product.n_percent:g}% N), which is {units.n_mass(record.total_n_kg)}"
+        extent = f"{units.n_mass(abs(record.saving_n_kg))}, {extent}"
+    verb = "saves" if record.saving_product >= 0 else "adds"
     lines = [
-        f"Order {total} of {product.name} ({product.n_percent:g}% N), which is {units.n_mass(record.total_n_kg)}, to spread on {record.settings.date}.",
-        f"Against the uniform rate this {verb} {saved} ({units.n_mass(abs(record.saving_n_kg))}, {share:.0%}).",
+        f"Order {total} of {what}, to spread on {record.settings.date}.",
+        f"Against the uniform rate this {verb} {saved} ({extent}).",
     ]
     if record.cost is not None and record.saving_cost is not None:
         lines.append(
@@ -78,36 +85,50 @@ def order_lines(prescription: Prescription, units: Units) -> list[str]:
     return [*lines, *record.warnings]
 
 
-def zone_table(prescription: Prescription, units: Units) -> list[list[str]]:
-    product = prescription.record.product
-    unit = product.rate_unit(units.is_us)
-    zones = prescription.zones
+def class_table(terms: Terms, units: Units) -> list[list[str]]:
+    """Of the zones rule."""
+    column = terms.settings.column or ""
     rows = [
         [
-            "Nitrogen",
-            f"{product.name}, {unit}",
+            "Zone",
+            f"{quantity(column).label}, {units.of(column)[1]}".rstrip(", "),
             "Area",
-            "Share",
-            f"Product, {amount_unit(unit)}",
-            "Reason",
+            "Rate chosen",
         ]
     ]
-    for (rate, reason, basis), own in zones.groupby(["n_kg_ha", "reason", "basis"]):
-        area_ha = own["area_ha"].sum()
-        cells = [
-            units.n_rate(rate),
-            f"{product.rate(rate, unit):,.1f}",
-            units.area(area_ha),
-            f"{area_ha / zones['area_ha'].sum():.0%}",
-        ]
+    for number, (each, rate) in enumerate(
+        zip(terms.zone_classes, terms.settings.rates, strict=True), 1
+    ):
         rows.append(
             [
-                *cells,
-                rounded(product.amount(rate * area_ha, unit)),
-                f"{basis}, {reason}" if basis == NO_ESTIMATE != reason else reason,
+                str(number),
+                units.number(column, each.mean),
+                units.area(each.area_ha),
+                units.dose(terms, rate),
             ]
         )
     return rows
+
+
+def zone_table(prescription: Prescription, units: Units) -> list[list[str]]:
+    zones, dosing = prescription.zones, units.dosing(prescription.record)
+    name, unit = dosing.product.name, dosing.unit
+    rows = [
+        ["Nitrogen", f"{name}, {unit}", "Area", "Share", f"Product, {amount_unit(unit)}", "Reason"]
+    ]
+    for (dose, reason, basis), own in zones.groupby([doses(zones), "reason", "basis"]):
+        area_ha = own["area_ha"].sum()
+        rows.append(
+            [
+                units.n_rate(dose),
+                f"{dosing.product_rate(dose):{',.1f' if dosing.product.n_percent else ',.10g'}}",
+                units.area(area_ha),
+                f"{area_ha / zones['area_ha'].sum():.0%}",
+                rounded(dosing.amount(dose * area_ha)),
+                f"{basis}, {reason}" if basis == NO_ESTIMATE != reason else reason,
+            ]
+        )
+    return rows if dosing.product.n_percent else [row[1:] for row in rows]
 
 
 def paddock_table(
@@ -130,17 +151,18 @@ def paddock_table(
             ]
         )
     if prescription:
-        product = prescription.record.product
-        unit = product.rate_unit(units.is_us)
-        rows[0] += ["Base rate", "Flat rate", f"Flat product, {unit}"]
+        record, dosing = prescription.record, units.dosing(prescription.record)
+        shown = 3 if dosing.product.n_percent else 2
+        rows[0] += ["Base rate", "Flat rate", f"Flat product, {dosing.unit}"][:shown]
         for row in rows[1:]:
-            paddock = prescription.record.paddocks[row[0]]
+            paddock = record.paddocks[row[0]]
+            flat = record.dosing.dose(paddock.flat_product_rate)
             rates = [
-                units.n_rate(paddock.base_rate_kg_ha),
-                units.n_rate(paddock.flat_n_kg_ha),
-                f"{product.rate(paddock.flat_n_kg_ha, unit):,.0f}",
+                units.dose(record, paddock.base_rate_kg_ha),
+                units.dose(record, round(flat, 6)),
+                f"{dosing.product_rate(flat):,.0f}",
             ]
-            row += rates if paddock.rule else ["skipped", "-", "-"]
+            row += (rates if paddock.rule else ["skipped", "-", "-"])[:shown]
     return rows
 
 
@@ -205,6 +227,8 @@ def confidence(survey: Survey, prescription: Prescription | None, units: Units) 
         lines.append(f"Rule {rule.name}. {rule.basis} {rule.source}")
     if prescription:
         lines.append(
-            "Where an estimate is unsure, its rate is moved towards the base rate. Ground with no estimate gets the base rate."
+            "Where an estimate is unsure, its rate is moved towards the base rate. "
+            * (not prescription.record.zone_classes)
+            + "Ground with no estimate gets the base rate."
         )
     return [*lines, *(each for each in summary.notes if not is_for_operator(each))]

@@ -6,6 +6,8 @@ import numpy as np
 
 from geopipe.core.units import HA_PER_ACRE, KG_PER_LB, M2_PER_FT2, M2_PER_HA, RATE_UNITS
 from geopipe.measures.registry import quantity
+from geopipe.prescription.products import Dosing
+from geopipe.prescription.record import Terms
 
 
 def rounded(value: float) -> str:
@@ -37,6 +39,14 @@ class Units:
         return (
             f"{kg_ha / RATE_UNITS['lb/ac']:.3g} lb N/ac" if self.is_us else f"{kg_ha:.3g} kg N/ha"
         )
+
+    def dosing(self, terms: Terms) -> Dosing:
+        """A product that was prescribed in its own unit stays in it."""
+        product = terms.product
+        return Dosing(product, product.rate_unit(self.is_us)) if product.n_percent else terms.dosing
+
+    def dose(self, terms: Terms, dose: float) -> str:
+        return self.n_rate(dose) if terms.product.n_percent else terms.dosing.label(round(dose, 2))
 
     def of(self, column: str) -> tuple[float, str, int]:
         """The factor on a column's values, its unit, and its decimals."""

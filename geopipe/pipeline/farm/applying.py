@@ -105,6 +105,10 @@ def record_spreading(options: AppliedOptions) -> Applied:
             return _undone(folder, farm, record, output)
         if record is None:
             raise GeopipeError(f"{folder} holds no prescription. Run `geopipe prescribe` first.")
+        if not record.product.n_percent:
+            raise GeopipeError(
+                f"The ledger is of nitrogen, and {record.product.name} was prescribed in its own unit. If it holds any, type that into {farm.folder / LEDGER}."
+            )
         if not options.not_spread:
             return _recorded(options, farm, record, output)
         if farm.ledger.source_of(record):

@@ -108,28 +108,33 @@ def refuse_changing_recorded(farm: Farm, folder: Path, record: PrescriptionRecor
         )
 
 
-def within_farm(
+def on_farm(bounds: Constraints, farm: Farm, day: date) -> Constraints:
+    """With what holds for any product: the farm's exclusions."""
+    exclusions = farm.exclusions(bounds.exclusions.crs)
+    terms = FarmTerms(
+        exclusions=described(exclusions),
+        currency=farm.rules.settings.currency,
+        year_from=farm.year_around(day)[0],
+    )
+    return Constraints(pd.concat([exclusions, bounds.exclusions], ignore_index=True), farm=terms)
+
+
+def with_ledger(
     bounds: Constraints,
     farm: Farm,
     folder: Path,
     day: date,
     record: PrescriptionRecord | None = None,
 ) -> Constraints:
-    """With the farm's exclusions, and the year's dressings but for this survey's own of that day."""
+    """With the year's dressings, but for this survey's own of that day."""
+    assert bounds.farm is not None
     own = farm.ledger.source_of(record) if record else None
     own = own or farm.ledger.last_of(farm.name_of(folder), day)
-    crs, rules, dressings = bounds.exclusions.crs, farm.rules, farm.dressings_in_year(day)
-    exclusions = farm.exclusions(crs)
-    terms = FarmTerms(
-        exclusions=described(exclusions),
-        currency=rules.settings.currency,
-        year_from=farm.year_around(day)[0],
-        closed=rules.closed and str(rules.closed),
-        law=rules.preset and str(rules.preset),
-    )
+    rules, dressings = farm.rules, farm.dressings_in_year(day)
     return replace(
         bounds,
-        exclusions=pd.concat([exclusions, bounds.exclusions], ignore_index=True),
-        dressings=dressings[dressings["source"] != own].to_crs(crs),
-        farm=terms,
+        dressings=dressings[dressings["source"] != own].to_crs(bounds.exclusions.crs),
+        farm=bounds.farm.but(
+            closed=rules.closed and str(rules.closed), law=rules.preset and str(rules.preset)
+        ),
     )
