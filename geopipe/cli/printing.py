@@ -12,6 +12,7 @@ from geopipe.cli.building import as_typed
 from geopipe.core.units import describe_length
 from geopipe.export.gis.survey_files import SHOWN_ZONES
 from geopipe.export.report.limits import limit_lines
+from geopipe.export.report.spraying import spot_lines
 from geopipe.export.report.units import Units
 from geopipe.farming.changes import change_lines
 from geopipe.measures.registry import kinds_in, quantity
@@ -176,7 +177,8 @@ def prescription(record: PrescriptionRecord, folder: Path) -> None:
         lines.append(
             f"Cost: {record.money(record.cost, 2)}. Saving: {record.money(record.saving_cost, 2)}."
         )
-    if record.no_estimate_ha:
+    lines += spot_lines(record, Units(record.settings.units == "us"))
+    if record.no_estimate_ha and not record.spot:
         lines.append(
             f"{_area(record.no_estimate_ha)} has no estimate, and gets the base rate within the limits."
         )

@@ -78,6 +78,14 @@ def block_grid(grid: Grid, block: Block) -> Grid:
     return grid.window(block.row, block.column, block.rows, block.columns)
 
 
+def squares_of(grid: Grid, block: Block) -> Grid:
+    """Those over which a block's pixels are summed."""
+    own, side_px = block_grid(grid, block), block.pool_px
+    return Grid(
+        own.west_m, own.north_m, own.pixel_m * side_px, own.rows // side_px, own.columns // side_px
+    )
+
+
 def _boxes(grid: Grid, places: Array, block_px: tuple[int, int], inset_px: float = 0.01) -> Array:
     west, north = grid.transform @ (places[:, 1] + inset_px, places[:, 0] + inset_px)
     height_m, width_m = (np.array(block_px) - 2 * inset_px) * grid.pixel_m

@@ -43,6 +43,24 @@ class Points:
 
 
 @dataclass(frozen=True)
+class Target:
+    """What a sprayer can be aimed at."""
+
+    column: str
+    """The one that tells how much of it there is."""
+    plant_radius_m: float = 0.0
+    """Round each of the measure's `target_points`; zero where it has none."""
+    cover: str = ""
+    """The one of its sums that is the target's area. A square counts from both of the next two."""
+    least_share: float = 0.0
+    least_m2: float = 0.0
+    reach: float = 0.5**0.5
+    """From such a square's middle, in squares; by default to its corners."""
+    blind: str = ""
+    """The one of its sums that is ground on which it cannot tell."""
+
+
+@dataclass(frozen=True)
 class Layer:
     """How a layer that a measure derives is stored and drawn."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
@@ -13,7 +14,7 @@ from geopipe.core.types import Array
 from geopipe.imagery.pixels import Pixels
 from geopipe.inference.blocks import Block
 from geopipe.measures import withholding
-from geopipe.measures.declarations import PLANTS, Layer, Points
+from geopipe.measures.declarations import PLANTS, Layer, Points, Target
 from geopipe.measures.findings import (
     BlockTally,
     Core,
@@ -56,6 +57,10 @@ class Docks(ModelMeasure):
     leads = ("docks_m2",)
     points = Points("docks", ring_m=0.2, sums={"docks": 0}, labels=(_LABEL,), noun="dock")
     layers = {PLANTS: Layer("Point", by_label={_LABEL: "#cc79a7"})}
+    # Counting misses one dock in four, nearly all of which still show as some cover.
+    targets = {
+        "docks": Target("dock_cover", 0.1, "dock", least_share=0.05, reach=0.4, blind="crop")
+    }
     mirrors_edges = False
 
     @property
@@ -112,6 +117,11 @@ class Docks(ModelMeasure):
                 "docks": sums["docks"].where(known_m2 > 0),
             }
         )
+
+    @classmethod
+    def target_points(cls, layer: Callable[[str], gpd.GeoDataFrame]) -> gpd.GeoSeries:
+        plants = layer(PLANTS)
+        return plants.geometry[plants["label"].fillna(_LABEL).str.strip().str.lower() == _LABEL]
 
     @classmethod
     def findings(cls, summary: Record, area: Callable[[float], str]) -> list[str]:

@@ -19,7 +19,7 @@ from geopipe.inference.blocks import Block, Tiling
 from geopipe.inference.card import ErrorModel
 from geopipe.inference.engine import Device
 from geopipe.inference.model import Model
-from geopipe.measures.declarations import Layer, Needs, Points, Setup
+from geopipe.measures.declarations import Layer, Needs, Points, Setup, Target
 from geopipe.measures.findings import (
     FIRST_TRAIT,
     BlockTally,
@@ -60,6 +60,8 @@ class Measure(ABC):
     covers: ClassVar[Mapping[str, str]] = {}
     """What a person may see at a spot, each with the column of its share of the ground."""
     layers: ClassVar[Mapping[str, Layer]] = {}
+    targets: ClassVar[Mapping[str, Target]] = {}
+    """For spot spraying, by the names that `target` takes."""
 
     # Making one
 
@@ -208,6 +210,13 @@ class Measure(ABC):
     ) -> dict[str, ErrorModel]:
         """Of those columns. `errors` has the review's for the covers, and the survey's for the rest."""
         return {}
+
+    # Spot spraying
+
+    @classmethod
+    def target_points(cls, layer: Callable[[str], gpd.GeoDataFrame]) -> gpd.GeoSeries:
+        """The plants to spray. `layer` reads one of the survey's as it is now, with any edits."""
+        return gpd.GeoSeries()
 
     # Reporting
 

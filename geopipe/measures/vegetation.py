@@ -11,7 +11,7 @@ from geopipe.core.types import Array
 from geopipe.imagery.pixels import Pixels
 from geopipe.inference.blocks import Tiling
 from geopipe.inference.model import Model
-from geopipe.measures.declarations import Setup
+from geopipe.measures.declarations import Setup, Target
 from geopipe.measures.findings import Core, Reading
 from geopipe.measures.measure import Measure
 from geopipe.measures.planes import ratio, where_seen
@@ -52,6 +52,9 @@ class Vegetation(Measure):
     }
     leads = ("ndvi", "canopy_cover")
     on_bare_soil = {"ndvi": 0.15, "canopy_cover": 0}
+    targets = {
+        "green": Target("canopy_cover", cover="canopy_cover", least_m2=3e-4)
+    }  # a leaf 2 cm across
     is_provisional = False
 
     has_colour: bool = True

@@ -69,6 +69,10 @@ def _preview(pixels: Pixels, shrink: float) -> Array:
     return cv2.merge([miniature(plane, (columns, rows)) for plane in planes])
 
 
+def block_address(measure: str, key: str, block: Block) -> Address:
+    return Address(measure, key, str(tuple(block)))
+
+
 @dataclass(frozen=True)
 class BlockJob:
     key: str
@@ -79,7 +83,7 @@ class BlockJob:
     preview_shrink: float
 
     def address(self, block: Block) -> Address:
-        return Address(self.measure.name, self.key, str(tuple(block)))
+        return block_address(self.measure.name, self.key, block)
 
     def _read(self, grid: Grid) -> Pixels | None:
         orthos = self.mosaic.orthos + self.mosaic.layers_only

@@ -20,7 +20,7 @@ from geopipe.options.declaring import (
 from geopipe.options.shared import Customer, OfSurvey
 
 UnitSystem = Literal["metric", "us"]
-ZONES = "zones"
+ZONES, SPOT = "zones", "spot"
 _N = "KG_N_PER_HA"
 
 
@@ -47,6 +47,26 @@ class ZoneOptions(Options, group="With the rule zones"):
     )
     breaks: Plain[Literal["natural", "equal-area"]] = option(
         "How the column is divided.", default="natural"
+    )
+
+
+class SpotOptions(Options, group="With the rule spot"):
+    target: Maybe[Literal["docks", "weeds", "green"]] = option(
+        "Docks, weeds between rows, or anything green on stubble or fallow.", default=None
+    )
+    accuracy: Maybe[float] = option(
+        "How far off the mosaic's position may be: about 0.05 with RTK, and by default 2.5.",
+        "METRES",
+        default=None,
+        ge=0,
+        le=20,
+    )
+    margin: Maybe[float] = option(
+        "Sprayed round each target; by default `accuracy` and 0.3 more.",
+        "METRES",
+        default=None,
+        ge=0,
+        le=25,
     )
 
 
@@ -102,7 +122,12 @@ class MachineOptions(Options, group="The machine"):
         ge=0,
     )
     width: Plain[float] = option(
-        "The spreading width.", "METRES", default=12.0, stored_as="width_m", ge=0.05, le=100
+        "The spreading width. For the rule spot, one section of the boom, by default 1.",
+        "METRES",
+        default=12.0,
+        stored_as="width_m",
+        ge=0.05,
+        le=100,
     )
     min_area: Maybe[float] = option(
         "Of a zone; by default the width squared.",
@@ -136,7 +161,13 @@ class ExclusionOptions(Options, group="Ground that gets nothing"):
 
 
 class RateSettings(
-    RuleOptions, ZoneOptions, ProductOptions, LimitOptions, MachineOptions, ExclusionOptions
+    RuleOptions,
+    ZoneOptions,
+    SpotOptions,
+    ProductOptions,
+    LimitOptions,
+    MachineOptions,
+    ExclusionOptions,
 ):
     """What a prescription records of how it was made."""
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 import geopandas as gpd
 
@@ -23,6 +24,7 @@ from geopipe.export.machine.formats import most_polygons, parse_formats, write_m
 from geopipe.export.report.units import Units
 from geopipe.farming.home import Farm
 from geopipe.options.prescribing import (
+    SPOT,
     ExportSettings,
     PrescribeOptions,
     RateSettings,
@@ -40,11 +42,13 @@ from geopipe.pipeline.farm.dressings import (
 )
 from geopipe.pipeline.farm.paddocks import current_fields
 from geopipe.pipeline.farm.surveys import with_farms_cuts
+from geopipe.pipeline.spotting import as_for_spots, spot_map
 from geopipe.pipeline.survey_folder import opened_survey, stage_recalibrated, stage_webmap
 from geopipe.prescription.constraints import Constraints
 from geopipe.prescription.edits import adopt_edits, zones_digest
 from geopipe.prescription.exclusions import exclusion_table, with_given
-from geopipe.prescription.prescribe import mapped_fields, within_polygon_limit
+from geopipe.prescription.layout import mapped_fields
+from geopipe.prescription.prescribe import within_polygon_limit
 from geopipe.prescription.prescription import Prescription
 from geopipe.prescription.products import is_nitrogen
 from geopipe.prescription.record import PrescriptionRecord
@@ -125,7 +129,8 @@ def show_zones(options: PrescribeOptions) -> Preview:
 
 def prescribe_survey(options: PrescribeOptions) -> Prescription:
     folder, day = options.folder, options.date or date.today()
-    options, farm = _in_farm(options)
+    is_spot = (options.rule or "").casefold() == SPOT
+    options, farm = _in_farm(as_for_spots(options) if is_spot else options)
     if farm and not options.unit:
         refuse_closed(farm, day)
     exporting = options.over(usual_export())
@@ -144,7 +149,8 @@ def prescribe_survey(options: PrescribeOptions) -> Prescription:
             note("The farm's earlier cuts have changed, so this survey was calibrated again.")
             replacing += stage_recalibrated(output, survey)
         survey = replace(survey, fields=fields)
-        prescription = within_polygon_limit(survey, RateSettings.among(options), bounds, most)
+        zone = partial(spot_map, folder) if is_spot else within_polygon_limit
+        prescription = zone(survey, RateSettings.among(options), bounds, most)
         return _publish(output, survey, prescription, exporting, replacing)
 
 

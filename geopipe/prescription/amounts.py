@@ -28,8 +28,11 @@ def _spread(zones: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     return zones[~zones["basis"].isin([EXCLUDED, SKIPPED])]
 
 
-def _mean_rate(zones: gpd.GeoDataFrame) -> float:
+def _mean_rate(zones: gpd.GeoDataFrame, terms: Terms) -> float:
+    """Without its map, a spot sprayer must spray all."""
     spread = _spread(zones)
+    if terms.spot:
+        return float(doses(zones).max())
     return float(np.average(doses(spread), weights=spread["area_ha"])) if len(spread) else 0.0
 
 
@@ -48,7 +51,7 @@ def _flat_rates(zones: gpd.GeoDataFrame, terms: Terms) -> pd.Series[float]:
         )
         rows[name] = (
             base_rate,
-            limits.allow(np.array([_mean_rate(own)]), base_rate)[0],
+            limits.allow(np.array([_mean_rate(own, terms)]), base_rate)[0],
             own["area_ha"].sum(),
             limits.highest,
         )
@@ -69,7 +72,10 @@ def _flat_rates(zones: gpd.GeoDataFrame, terms: Terms) -> pd.Series[float]:
 
 def fallback_dose(zones: gpd.GeoDataFrame, terms: Terms) -> float:
     """For a terminal with no position: one that the map itself uses, and that any ground may get."""
-    mean, paddocks = _mean_rate(zones), (terms.paddocks[name] for name in set(zones["field"]))
+    mean, paddocks = (
+        _mean_rate(zones, terms),
+        (terms.paddocks[name] for name in set(zones["field"])),
+    )
     highest = max(paddock.flat_highest_kg_ha for paddock in paddocks)
     allowed = (dose for dose in doses(_spread(zones)) if dose <= highest + 1e-6)
     return float(min(allowed, key=lambda dose: abs(dose - mean), default=0.0))
@@ -92,6 +98,9 @@ def _amounts(zones: gpd.GeoDataFrame, terms: Terms, flat_dose: float) -> Amounts
         total_product=dosing.amount(total),
         saving_product=dosing.amount(uniform - total),
     )
+    if terms.spot:
+        sprayed_ha = zones["area_ha"][doses(zones) > 0].sum()
+        amounts = amounts.but(sprayed_ha=sprayed_ha, sprayed_share=sprayed_ha / amounts.area_ha)
     if "inspect_ha" in zones:
         amounts = amounts.but(inspect_ha=zones["inspect_ha"].sum())
     if options.price is not None:
@@ -117,7 +126,7 @@ def summarise(zones: gpd.GeoDataFrame, terms: Terms) -> Prescription:
     first = ["field", "n_kg_ha", "product_rate", "product_unit", "area_ha", "basis", "reason"]
     zones = zones[first + [name for name in zones if name not in (*first, "dose")]]
     flat_doses = _flat_rates(zones, terms)
-    farm_flat_dose = flat_doses.iloc[(flat_doses - _mean_rate(zones)).abs().argmin()]
+    farm_flat_dose = flat_doses.iloc[(flat_doses - _mean_rate(zones, terms)).abs().argmin()]
     paddocks = {
         name: terms.paddocks[name].given() | _amounts(own, terms, flat_doses[name]).given()
         for name, own in zones.groupby("field", sort=False)

@@ -24,6 +24,8 @@ from geopipe.prescription.record import PaddockRecord, PrescriptionRecord
 WRITTEN_RATE = "written_n_kg_ha"
 """A hidden copy of each zone's rate, which shows whether the N or the product rate was edited."""
 
+_HAIR_M = 1e-4
+
 
 def _edited_rates(zones: gpd.GeoDataFrame, record: PrescriptionRecord) -> pd.Series[float]:
     dosing, unit = record.dosing, record.unit
@@ -81,8 +83,15 @@ def as_exported(zones: gpd.GeoDataFrame, record: PrescriptionRecord) -> Prescrip
 def _without_overlaps(zones: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """A newer zone takes the ground of an older one."""
     shapes = zones.geometry.to_numpy().copy()
-    for one, other in zones.sindex.query(zones.geometry, predicate="intersects").T:
-        if other > one and (shapes[one] & shapes[other]).area > SLIVER_M2:
+    pairs = zones.sindex.query(zones.geometry, predicate="intersects")
+    pairs = pairs[:, pairs[1] > pairs[0]]
+    # Nearly all pairs only touch, and cutting is slow where a zone has thousands of holes.
+    small, large = np.take_along_axis(pairs, shapely.area(shapes)[pairs].argsort(axis=0), axis=0)
+    cores = shapes.copy()
+    cores[np.unique(small)] = shapely.buffer(shapes[np.unique(small)], -_HAIR_M, join_style="mitre")
+    shapely.prepare(shapes)
+    for one, other in pairs[:, shapely.intersects(shapes[large], cores[small])].T:
+        if (shapes[one] & shapes[other]).area > SLIVER_M2:
             shapes[one] = only_polygons(shapes[one] - shapes[other])
     return zones.set_geometry(gpd.GeoSeries(shapes, zones.index, crs=zones.crs))
 
@@ -130,10 +139,15 @@ def _field_zones(
         raise GeopipeError(
             f"{bare_m2:,.0f} m² of field {name} has no zone, where a terminal may keep its last rate. Draw a zone there, at 0 if need be."
         )
+    shapely.prepare(ground)
     rows = [
         row | {"field": name, "geometry": part}
-        for row in zones.to_dict("records")
-        for part in polygon_parts(row["geometry"] & ground)
+        for row, is_within in zip(
+            zones.to_dict("records"),
+            shapely.covers(ground, zones.geometry.to_numpy()) & zones.geom_type.eq("Polygon"),
+            strict=True,
+        )
+        for part in ([row["geometry"]] if is_within else polygon_parts(row["geometry"] & ground))
         if part.area > (SLIVER_M2 if row["field"] != name or row["was_spared"] else 1e-6)
     ]
     _check_limits(name, [row["dose"] for row in rows], record)
@@ -183,7 +197,10 @@ def adopt_edits(
             for name in ("basis", "reason")
         },
     )
-    zones = _without_overlaps(zones.set_geometry(zones.geometry.map(mended).map(only_polygons)))
+    shapes = zones.force_2d()
+    is_odd = ~shapes.is_valid | shapes.geom_type.ne("Polygon")
+    shapes[is_odd] = [only_polygons(mended(each)) for each in shapes[is_odd]]
+    zones = _without_overlaps(zones.set_geometry(shapes))
     excluded = grounds(bounds.exclusions)
     all_excluded = shapely.union_all(list(excluded.values()))
     rows, overruled_m2 = [], 0.0

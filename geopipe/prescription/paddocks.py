@@ -8,7 +8,7 @@ import geopandas as gpd
 import shapely
 
 from geopipe.core.errors import GeopipeError
-from geopipe.options.prescribing import RateSettings
+from geopipe.options.prescribing import SPOT, RateSettings
 from geopipe.prescription.attributes import Attributes, recognise
 from geopipe.prescription.headroom import Headroom
 from geopipe.prescription.products import FINEST_DOSE, Dosing
@@ -42,6 +42,8 @@ def _rule(name: str, options: RateSettings) -> Rule:
     rule = load_rule(name, options.column if name == options.rule else None)
     if rule.feed and options.unit:
         raise GeopipeError(f"The rule {rule.name} works out nitrogen. Leave out `unit`.")
+    if rule.is_spot != (name.casefold() == SPOT) or rule.is_spot != bool(options.target):
+        raise GeopipeError('`target` goes with `rule="spot"`, given by that name.')
     if rule.is_zoned and not options.rates:
         raise GeopipeError(f"The rule {rule.name} needs `rates`.")
     if name == options.rule and not rule.is_zoned and (options.rates or options.zones):

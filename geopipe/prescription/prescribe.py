@@ -1,39 +1,27 @@
 """From a survey's cells to zones with rates."""
 
-from dataclasses import replace
-from datetime import date
-
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
 from geopipe.core.errors import GeopipeError
-from geopipe.core.geodesy import WGS84, reproject
-from geopipe.core.geometry import only_polygons
 from geopipe.core.overlaps import overlap_sums
 from geopipe.core.types import Array
 from geopipe.core.units import M2_PER_HA
 from geopipe.options.prescribing import RateSettings
-from geopipe.prescription.amounts import skipped_zones, summarise
-from geopipe.prescription.attributes import near_misses
+from geopipe.prescription.amounts import summarise
 from geopipe.prescription.constraints import Constraints
-from geopipe.prescription.exclusions import described, excluded_zones, grounds
-from geopipe.prescription.fitness import check_column, is_provisional
+from geopipe.prescription.layout import lay_out
 from geopipe.prescription.management_zones import described_zones, divide
 from geopipe.prescription.paddock_rates import Zoned, rate_divided, zone_paddock
-from geopipe.prescription.paddocks import Paddock, read_paddocks
 from geopipe.prescription.prescription import Prescription
-from geopipe.prescription.products import Dosing
 from geopipe.prescription.rates import fewest_rates
-from geopipe.prescription.record import PaddockTerms, Terms
 from geopipe.survey.survey import Survey
 
-_YEARLY_LOOKING_KG_HA = 100
 _MOST_SCALE = 3.0
 _NEARLY_ALL = 0.97
 _COARSENING_TRIES = 8
-LEAST_GROUND_M2 = 1e-4
 
 
 def _farm_rates(zoned: list[Zoned], scale: float, most: int, has_zero: bool) -> list[Array]:
@@ -75,16 +63,6 @@ def _scale_for_total(zoned: list[Zoned], dose_ha: float, most: int, has_zero: bo
     return low
 
 
-def _warnings(paddocks: list[Paddock], fields: gpd.GeoDataFrame) -> list[str]:
-    highest = max(paddock.base_rate for paddock in paddocks)
-    is_yearly = highest > _YEARLY_LOOKING_KG_HA
-    return [
-        f"A base rate of {highest:g} kg N/ha looks like a yearly total. It should be for this one dressing."
-    ] * is_yearly + [
-        f"The boundary's column {heading} was not used." for heading in near_misses(fields.columns)
-    ]
-
-
 def _inspect_ha(zones: gpd.GeoDataFrame, zoned: list[Zoned], cells: gpd.GeoDataFrame) -> Array:
     flags = pd.concat([each.rule.needs_inspection(each.cells) for each in zoned])
     flagged = cells.geometry[flags.index[flags]].to_numpy()
@@ -92,89 +70,33 @@ def _inspect_ha(zones: gpd.GeoDataFrame, zoned: list[Zoned], cells: gpd.GeoDataF
     return np.asarray(sums[:, 0] / M2_PER_HA)
 
 
-def _paddock_terms(paddock: Paddock, excluded: shapely.Geometry) -> PaddockTerms:
-    limits, headroom = paddock.limits, paddock.headroom
-    uniform = min(paddock.base_rate, limits.highest)
-    return PaddockTerms(
-        rule=paddock.rule.name if paddock.rule else None,
-        base_rate_kg_ha=paddock.base_rate,
-        uniform_rate_kg_ha=headroom.mean_within(uniform, excluded) if headroom else uniform,
-        highest_rate_kg_ha=limits.highest if np.isfinite(limits.highest) else None,
-        even_highest_kg_ha=min(headroom.left_kg_ha.min(), limits.highest) if headroom else None,
-        cap_kg_ha=paddock.cap_kg_ha if np.isfinite(paddock.cap_kg_ha) else None,
-        least_dressing_kg_ha=limits.spreader_minimum,
-        attributes={heading: str(value) for heading, value in paddock.attributes.items()},
-    )
-
-
-def mapped_fields(survey: Survey) -> gpd.GeoDataFrame:
-    if survey.cells is None or survey.fields is None:
-        raise GeopipeError(
-            "This survey has no map, because its photos have no positions. Map it again with `positions`."
-        )
-    return survey.fields
-
-
 def prescribe_zones(survey: Survey, options: RateSettings, bounds: Constraints) -> Prescription:
-    fields, cells = mapped_fields(survey), survey.main_layer
-    day = options.date or date.today()
-    dosing, height_cm = Dosing.of(options), survey.summary.cutting_height_cm
-    paddocks = [
-        replace(each, rule=each.rule and each.rule.at_height(height_cm))
-        for each in read_paddocks(fields, options, dosing, bounds.dressings)
-    ]
-    rules = {(each.rule.name, each.rule.column): each.rule for each in paddocks if each.rule}
-    if not rules:
-        raise GeopipeError("Every field is marked skip, so there is nothing to prescribe.")
-    latitude = reproject(fields.geometry.iloc[0].centroid, fields.crs, WGS84).y
-    for rule in {paddock.rule for paddock in paddocks if paddock.rule}:
-        rule.check_date(day, latitude)
-        check_column(rule, survey)
-    excluded = grounds(bounds.exclusions)
-    all_excluded = shapely.union_all(list(excluded.values()))
-    cells_of = dict(list(cells.groupby("field")))
-    rows, open_ground = [], {}
-    for paddock in paddocks:
-        if paddock.rule is None:
-            rows += skipped_zones(paddock.name, paddock.ground)
-            continue
-        rows += excluded_zones(paddock.name, paddock.ground, excluded)
-        if (ground := only_polygons(paddock.ground - all_excluded)).area > LEAST_GROUND_M2:
-            open_ground[paddock.name] = ground
+    layout, cells = lay_out(survey, options, bounds), survey.main_layer
+    rows, terms, cells_of = list(layout.spared), layout.terms, dict(list(cells.groupby("field")))
     to_divide = {
-        each.name: (each.ground, open_ground[each.name])
-        for each in paddocks
-        if each.rule and each.rule.is_zoned and each.name in open_ground
+        each.name: (each.ground, ground)
+        for each, ground in layout.open_ground
+        if each.rule and each.rule.is_zoned
     }
     divided = divide(to_divide, cells, options) if to_divide else {}
     zoned = [
         rate_divided(each, divided[each.name], cells[:0], options)
         if each.name in divided
-        else zone_paddock(each, open_ground[each.name], cells_of.get(each.name, cells[:0]), options)
-        for each in paddocks
-        if each.name in open_ground
+        else zone_paddock(each, ground, cells_of.get(each.name, cells[:0]), options)
+        for each, ground in layout.open_ground
     ]
     # The user's own rates are never thinned out; zero and the base rate may join them.
     most = max(options.max_rates, len(options.rates) + 2) if divided else options.max_rates
     scale, has_zero = 1.0, bool(rows)
     if options.total_product:
-        scale = _scale_for_total(zoned, options.total_product / dosing.amount(1), most, has_zero)
+        scale = _scale_for_total(
+            zoned, options.total_product / terms.dosing.amount(1), most, has_zero
+        )
     for each, rates in zip(zoned, _farm_rates(zoned, scale, most, has_zero), strict=True):
         rows += each.rows(rates, scale)
-    zones = gpd.GeoDataFrame(rows, crs=fields.crs)
+    zones = gpd.GeoDataFrame(rows, crs=cells.crs)
     if any(each.rule.inspect for each in zoned):
         zones["inspect_ha"] = _inspect_ha(zones, zoned, cells)
-    terms = Terms(
-        options=options.but(date=day).stored(),
-        product=dosing.product,
-        unit=dosing.unit,
-        rules={rule.name: rule for rule in rules.values()},
-        paddocks={paddock.name: _paddock_terms(paddock, all_excluded) for paddock in paddocks},
-        exclusions=described(bounds.exclusions),
-        farm=bounds.farm,
-        provisional=any(is_provisional(column, survey.summary) for _, column in rules),
-        warnings=[] if options.unit else _warnings(paddocks, fields),
-    )
     if divided:
         terms = terms.but(zone_classes=described_zones(divided, options))
     prescription = summarise(zones, terms)

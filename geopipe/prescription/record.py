@@ -58,6 +58,14 @@ class ZoneClass(Record):
     area_ha: float
 
 
+class SpotTerms(Record):
+    cell_length_m: float
+    """The least distance for which a section is on."""
+    margin_m: float
+    unseen_ha: float
+    """Sprayed because the imagery does not show it, or nothing can be told there."""
+
+
 class Terms(Record):
     """What the zones were made under."""
 
@@ -68,6 +76,7 @@ class Terms(Record):
     paddocks: Mapping[str, PaddockTerms]
     exclusions: list[str] | None = None
     farm: FarmTerms | None = None
+    spot: SpotTerms | None = None
     zone_classes: list[ZoneClass] = []
     """From the column's lowest to its highest."""
     provisional: bool
@@ -104,6 +113,9 @@ class Amounts(Record):
     flat_product_rate: float
     total_product: float
     saving_product: float
+    sprayed_ha: float | None = None
+    sprayed_share: float | None = None
+    """Of a spot map, over all the fields' ground."""
     inspect_ha: float | None = None
     cost: float | None = None
     saving_cost: float | None = None

@@ -69,6 +69,8 @@ class Rule(Settings):
     is_zoned: bool = False
     """Whether the user gives the column, and a rate for each of its zones."""
     rates: tuple[float, ...] = ()
+    is_spot: bool = False
+    """Whether it is the whole base rate on a target, and nothing elsewhere."""
     cutting_height_cm: float | None = None
     inspect: Inspect | None = None
 
@@ -77,7 +79,7 @@ class Rule(Settings):
         values = [value for value, _ in self.points]
         bounds = quantity(self.column)
         low, high = (0, 1) if self.relative else (bounds.low, bounds.high)
-        if bool(self.feed) + bool(self.points) + self.is_zoned != 1:
+        if bool(self.feed) + bool(self.points) + self.is_zoned + self.is_spot != 1:
             raise ValueError("give either points or a [feed] table")
         if values != sorted(set(values)) or not all(low <= value <= high for value in values):
             raise ValueError(f"the points' values must rise, within {low:g} to {high:g}")
@@ -167,7 +169,7 @@ def load_rule(name_or_path: str | Path, column: str | None = None) -> Rule:
     rule = Rule.read(find_preset(name_or_path, PRESETS, "rule"))
     if rule.is_zoned and not column:
         raise GeopipeError(f"The rule {rule.name} needs the `column` to divide, such as ndvi.")
-    if column and column != rule.column and not (rule.relative or rule.is_zoned):
+    if column and column != rule.column and not (rule.relative or rule.is_zoned or rule.is_spot):
         raise GeopipeError(
             f"The rule {rule.name} is made for {rule.column}. With `column` use zones, more-where-low or more-where-high."
         )

@@ -11,8 +11,8 @@ from geopipe.options.prescribing import ZONES, RateSettings
 from geopipe.prescription.attributes import Attributes, recognise
 from geopipe.prescription.exclusions import grounds
 from geopipe.prescription.fitness import check_column
+from geopipe.prescription.layout import LEAST_GROUND_M2, mapped_fields
 from geopipe.prescription.management_zones import described_zones, divide
-from geopipe.prescription.prescribe import LEAST_GROUND_M2, mapped_fields
 from geopipe.prescription.record import ZoneClass
 from geopipe.prescription.rules import load_rule
 from geopipe.survey.survey import Survey

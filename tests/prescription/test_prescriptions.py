@@ -73,6 +73,7 @@ def test_every_built_in_rule_names_its_source():
         "more-where-low",
         "more-where-high",
         "zones",
+        "spot",
     } == set(table["name"])
     assert (table["source"].str.len() > 40).all()
 

@@ -11,21 +11,21 @@ from geopipe.export.machine.names import file_stems
 from geopipe.export.machine.ogr import write_vector
 from geopipe.export.machine.rate_grid import in_degrees, rate_grid
 from geopipe.prescription.prescription import Prescription, doses
-from geopipe.prescription.products import Dosing
+from geopipe.prescription.record import Terms
 
 _AGRAS_MOST_BYTES = 10_000_000
 
 
 def _write_field(
-    folder: Path, zones: gpd.GeoDataFrame, field: gpd.GeoDataFrame, stem: str, dosing: Dosing
+    folder: Path, zones: gpd.GeoDataFrame, field: gpd.GeoDataFrame, stem: str, terms: Terms
 ) -> None:
     """Always per hectare: the raster carries no unit, and DJI's import asks for hectares."""
     write_vector(
         in_degrees(field)[["geometry"]].assign(NAME=stem),
         folder / "DJI" / "Shapefile" / f"{stem}.shp",
     )
-    which, transform = rate_grid(zones)
-    rates = np.append(dosing.metric_rate(doses(zones)), 0).astype(np.float32)[which]
+    which, transform = rate_grid(zones, terms)
+    rates = np.append(terms.dosing.metric_rate(doses(zones)), 0).astype(np.float32)[which]
     with rasterio.MemoryFile() as memory:
         with memory.open(
             "GTiff",
@@ -55,6 +55,4 @@ def _write_field(
 def write_agras(folder: Path, prescription: Prescription, fields: gpd.GeoDataFrame) -> None:
     tasks = prescription.tasks()
     for stem, (name, zones) in zip(file_stems([name for name, _ in tasks]), tasks, strict=True):
-        _write_field(
-            folder, zones, fields[fields["field"] == name], stem, prescription.record.dosing
-        )
+        _write_field(folder, zones, fields[fields["field"] == name], stem, prescription.record)

@@ -42,7 +42,7 @@ def _add_polygons(
 class _Task:
     def __init__(self, element: Element, prescription: Prescription, version: int) -> None:
         self.element, self._version = element, version
-        self._dosing = prescription.record.dosing
+        self._terms, self._dosing = prescription.record, prescription.record.dosing
         self._ddi, self._per_unit = _QUANTITIES[self._dosing.kind]
 
     def stored(self, dose: float) -> int:
@@ -75,7 +75,7 @@ class _Task:
             self.add_zone(code, self._dosing.label(rate), rate, tuple(group.geometry))
 
     def add_grid(self, zones: gpd.GeoDataFrame, path: Path, is_type_2: bool) -> None:
-        which, transform = rate_grid(zones)
+        which, transform = rate_grid(zones, self._terms)
         rates, rate_of = np.unique(doses(zones), return_inverse=True)
         if is_type_2:
             self.add_zone(_FIRST_FREE, "Grid", 0)

@@ -12,8 +12,10 @@ from geopipe.core.geometry import only_polygons, polygon_parts
 from geopipe.core.types import Array
 from geopipe.prescription.prescription import doses
 from geopipe.prescription.reasons import EXCLUDED
+from geopipe.prescription.record import Terms
 
-_TOLERANCE = 0.004
+_TOLERANCE, _SPOT_TOLERANCE = 0.004, 0.03
+_FINEST_SPOT_M = 0.2  # past which a few small patches would make a whole field's grid huge
 _MOST_CELLS = 25_000_000
 _LONGEST_EDGE_M = 50.0  # a straight line in metres is a slight curve in degrees
 
@@ -23,7 +25,10 @@ def in_degrees(frame: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     moved = frame.set_geometry(frame.segmentize(_LONGEST_EDGE_M)).to_crs(WGS84)
     if spans_antimeridian(moved.total_bounds):
         moved = moved.set_geometry(moved.geometry.map(_cut_at_antimeridian), crs=WGS84)
-    return moved.set_geometry(moved.make_valid(method="structure", keep_collapsed=False))
+    shapes = moved.geometry.to_numpy().copy()
+    is_bad = ~shapely.is_valid(shapes)
+    shapes[is_bad] = shapely.make_valid(shapes[is_bad], method="structure", keep_collapsed=False)
+    return moved.set_geometry(shapes, crs=WGS84)
 
 
 def _cut_at_antimeridian(shape: shapely.Geometry) -> shapely.Geometry:
@@ -69,7 +74,7 @@ def _burn(zones: gpd.GeoDataFrame, cell_m: float) -> tuple[Array, Affine, float]
     return which, transform, width * height * across_m * down_m * 1e12
 
 
-def rate_grid(zones: gpd.GeoDataFrame) -> tuple[Array, Affine]:
+def rate_grid(zones: gpd.GeoDataFrame, terms: Terms) -> tuple[Array, Affine]:
     """Each cell's zone by position, or -1 outside. Cells shrink until the total is the zones' own."""
     rates = np.append(doses(zones).to_numpy(), 0)
     wanted = rates[:-1] @ zones.area.to_numpy()
@@ -79,8 +84,13 @@ def rate_grid(zones: gpd.GeoDataFrame) -> tuple[Array, Affine]:
             "A rate grid cannot cross the antimeridian. Export another format, or split the field there."
         )
     cell_m = min(2.0, float(np.sqrt(shapely.area(zones.geometry.to_numpy()).sum())) / 50)
+    tolerance = _TOLERANCE
+    if terms.spot:
+        cell_m, tolerance = min(cell_m, terms.spot.cell_length_m / 2), _SPOT_TOLERANCE
     while True:
         which, transform, cell_m2 = _burn(degrees, cell_m)
-        if abs(rates[which].sum() * cell_m2 - wanted) <= _TOLERANCE * wanted:
+        if abs(
+            rates[which].sum() * cell_m2 - wanted
+        ) <= tolerance * wanted or cell_m < _FINEST_SPOT_M * bool(terms.spot):
             return which, transform
         cell_m *= 0.7

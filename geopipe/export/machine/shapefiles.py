@@ -1,9 +1,12 @@
 """Shapefiles, laid out as each make of terminal wants them."""
 
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import geopandas as gpd
+import numpy as np
 import shapefile
 import shapely
 
@@ -53,8 +56,14 @@ def _write_shapefile(path: Path, zones: gpd.GeoDataFrame) -> None:
         writer.field("RATE", "N", 10, 2)
         writer.field("UNIT", "C", 10)
         writer.field("N_KG_HA", "N", 10, 2)
-        for zone in zones.to_dict("records"):
-            writer.shape(zone["geometry"].__geo_interface__)
+        oriented = zones.orient_polygons(exterior_cw=True)
+        rings, owners = shapely.get_rings(oriented.to_numpy(), return_index=True)
+        points = np.split(
+            shapely.get_coordinates(rings), shapely.get_num_coordinates(rings).cumsum()[:-1]
+        )
+        own_rings = groupby(zip(owners.tolist(), points, strict=True), itemgetter(0))
+        for zone, (_, own) in zip(zones.to_dict("records"), own_rings, strict=True):
+            writer.poly([ring.tolist() for _, ring in own])
             writer.record(zone["product_rate"], zone["product_unit"], plain(zone["n_kg_ha"]))
     path.with_suffix(".prj").write_text(WGS84.to_wkt("WKT1_ESRI"), encoding="ascii")
     path.with_suffix(".cpg").write_text("UTF-8", encoding="ascii")
@@ -71,6 +80,7 @@ def _write_shapefiles(folder: Path, zones: gpd.GeoDataFrame, stem: str, terminal
             f"{len(zones):,} zones are more than the {terminal.most_polygons:,} that this terminal takes. Merge some, or prescribe with a larger `min_area`."
         )
     parts = in_degrees(zones).explode()
+    parts = parts[~parts.is_empty]
     for name in terminal.folders:
         _write_shapefile(folder / name / f"{stem}.shp", parts)
 

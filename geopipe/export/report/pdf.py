@@ -7,6 +7,7 @@ from geopipe.export.report.document import document, title
 from geopipe.export.report.limits import limit_lines
 from geopipe.export.report.maps import NORTH, measure_panel, zone_panel
 from geopipe.export.report.pages import WARNING, Pages, shortened
+from geopipe.export.report.spraying import spot_lines
 from geopipe.export.report.text import (
     class_table,
     confidence,
@@ -54,7 +55,9 @@ def _lay_out(
     if prescription:
         pages.heading("What to spread")
         pages.paragraphs(order_lines(prescription, units))
-        pages.paragraphs(limit_lines(prescription.record, units))
+        pages.paragraphs(
+            [*spot_lines(prescription.record, units), *limit_lines(prescription.record, units)]
+        )
         zone_panel(pages, survey, prescription, preview, units)
         pages.table(zone_table(prescription, units))
         if prescription.record.zone_classes:

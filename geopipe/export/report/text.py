@@ -194,7 +194,7 @@ def confidence(survey: Survey, prescription: Prescription | None, units: Units) 
     lines = []
     if totals := summary.totals:
         lines.append(_coverage(totals, units))
-        if prescription and prescription.record.no_estimate_ha:
+        if prescription and prescription.record.no_estimate_ha and not prescription.record.spot:
             lines.append(
                 f"{units.area(prescription.record.no_estimate_ha)} of the zones has no estimate, and gets the base rate within the limits."
             )
@@ -228,7 +228,7 @@ def confidence(survey: Survey, prescription: Prescription | None, units: Units) 
     if prescription:
         lines.append(
             "Where an estimate is unsure, its rate is moved towards the base rate. "
-            * (not prescription.record.zone_classes)
+            * (not prescription.record.zone_classes and not prescription.record.spot)
             + "Ground with no estimate gets the base rate."
         )
     return [*lines, *(each for each in summary.notes if not is_for_operator(each))]

@@ -21,7 +21,7 @@ from geopipe.inference.blocks import Block
 from geopipe.inference.loading import shipped_model
 from geopipe.inference.model import Model
 from geopipe.measures import withholding
-from geopipe.measures.declarations import PLANTS, Layer, Points, Setup
+from geopipe.measures.declarations import PLANTS, Layer, Points, Setup, Target
 from geopipe.measures.findings import BlockTally, Core, PhotoTally, Reading, Rescaling, StoredBlocks
 from geopipe.measures.measure import Measure
 from geopipe.measures.network import ModelMeasure
@@ -43,6 +43,7 @@ from geopipe.options.mapping import SampleSettings
 WIDTH_RANGE_PX = (2.0, 150.0)
 """The network gives a plant's width as a place between these, on a log scale."""
 
+_NEAR_A_ROW_M = 0.4
 _LEAST_STEPS = 5
 _RADIUS_PER_WIDTH = 0.3
 _POOLING_PX, _CANOPY_POOLING_PX = (31, 31), (95, 95)  # of the output
@@ -116,6 +117,7 @@ class Stand(ModelMeasure):
         "replant": Layer("MultiPolygon", "#d55e00"),
         "scout": Layer("Point", "#d55e00"),
     }
+    targets = {"weeds": Target("weeds_m2", plant_radius_m=0.05, blind="closed_m2")}
     mirrors_edges = False
 
     @classmethod
@@ -307,6 +309,14 @@ class Stand(ModelMeasure):
         return scout_layer(found) | (
             {"replant": replant_patches(cells, found)} if is_decided else {}
         )
+
+    @classmethod
+    def target_points(cls, layer: Callable[[str], gpd.GeoDataFrame]) -> gpd.GeoSeries:
+        """Where no rows were found a weed passes for crop, so every plant there is one."""
+        plants, rows = layer(PLANTS), layer("rows")
+        is_spared = np.zeros(len(plants), bool)
+        is_spared[rows.sindex.query(plants.geometry, "dwithin", distance=_NEAR_A_ROW_M)[0]] = True
+        return plants.geometry[~(is_spared & plants["label"].str.strip().str.lower().eq("crop"))]
 
     @classmethod
     def findings(cls, summary: Record, area: Callable[[float], str]) -> list[str]:

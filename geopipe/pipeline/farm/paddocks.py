@@ -7,7 +7,7 @@ import geopandas as gpd
 from geopipe.core.errors import GeopipeError
 from geopipe.farming.home import FIELDS, SETTINGS, Farm
 from geopipe.prescription.attributes import recognise
-from geopipe.prescription.prescribe import mapped_fields
+from geopipe.prescription.layout import mapped_fields
 from geopipe.survey.boundaries import with_current_attributes
 from geopipe.survey.survey import Survey
 

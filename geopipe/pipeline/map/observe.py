@@ -21,6 +21,7 @@ from geopipe.observe.mosaics import (
 from geopipe.observe.observed import Observed
 from geopipe.observe.observer import Observer
 from geopipe.observe.photos import observe_photos
+from geopipe.observe.recorded import OBSERVATIONS
 from geopipe.observe.store import open_store
 from geopipe.pipeline.map.request import MapRequest
 
@@ -72,7 +73,7 @@ def observing(
     request: MapRequest, plans: list[tuple[Tiling, Plan]], state: Path, only_recalls: bool = False
 ) -> Iterator[Observed]:
     """Observations stay readable inside the block. Those they outdate go only if it succeeds."""
-    options, path = request.options, state / "observations.sqlite"
+    options, path = request.options, state / OBSERVATIONS
     with open_store(path) as store:
         with start_workers(request.device.thread_count, options.scheduler) as workers:
             observer = Observer(store, workers, options.progress, only_recalls)

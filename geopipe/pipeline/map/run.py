@@ -5,6 +5,7 @@ from pathlib import Path
 
 from geopipe.core.errors import UnreadableFileError
 from geopipe.core.folder import OutputFolder, open_output
+from geopipe.core.manifest import STATE
 from geopipe.core.notes import collecting, note
 from geopipe.export.gis.exclusion_files import rescue_exclusions
 from geopipe.export.gis.plant_edits import PlantStream, read_edits
@@ -13,6 +14,7 @@ from geopipe.export.gis.survey_files import PRESCRIPTION, SURVEY_FILES, read_sum
 from geopipe.export.pictures import thumbnails, write_pictures, write_plant_table
 from geopipe.observe.observed import Observed
 from geopipe.observe.preview import make_preview
+from geopipe.observe.recorded import write_plans
 from geopipe.observe.sheets import mosaic_stamps
 from geopipe.options.mapping import MapOptions
 from geopipe.pipeline.farm.dressings import ask_before_replacing
@@ -87,6 +89,7 @@ def stage_results(
     survey = replace(survey, summary=survey.summary.but(notes=notes))
     if preview and request.crs:
         write_preview(folder.staging / PREVIEW, preview, request.crs)
+    write_plans(folder.staging / STATE, [run for run in observed.runs if run.measure.targets])
     write_plant_table(folder.staging, observed.records, request.measures)
     save_thumbnails(folder.staging, thumbnails(observed))
     stage_survey(folder.staging, survey, pictures=folder.staging)

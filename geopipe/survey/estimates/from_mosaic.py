@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from geopipe.core.grid import Grid
-from geopipe.inference.blocks import block_grid
+from geopipe.inference.blocks import block_grid, squares_of
 from geopipe.observe.mosaics import Observations
 from geopipe.survey.cells import KEY, Regions
 from geopipe.survey.estimates.accumulator import Accumulator
@@ -72,8 +71,7 @@ def estimate_from_mosaic(run: Observations, regions: Regions, sink: LayerSink) -
         areas_m2.append(pd.Series(regions.plots.area.to_numpy(), index))
     for number, block in enumerate(run.plan):
         if (sums := run.get(block, "sums")) is not None:
-            grid = block_grid(run.plan.grid, block)
-            squares = Grid(grid.west_m, grid.north_m, grid.pixel_m * block.pool_px, *sums.shape[1:])
+            squares = squares_of(run.plan.grid, block)
             for total in totals:
                 total.add_squares(number, squares, measure.sums, sums)
     facts = _add_plants(run, regions, totals, sink)
