@@ -21,6 +21,7 @@ from geopipe.api.verbs import (
     season,
     simulate,
     train,
+    trial,
 )
 from geopipe.core.errors import GeopipeError
 from geopipe.core.version import __version__
@@ -48,4 +49,5 @@ __all__ = [
     "season",
     "simulate",
     "train",
+    "trial",
 ]

@@ -14,7 +14,7 @@ from geopipe.options.mapping import (
     MapOptions,
     ReviewOptions,
 )
-from geopipe.options.planning import PlanOptions, PlotOptions
+from geopipe.options.planning import PlanOptions, PlotOptions, TrialOptions
 from geopipe.options.prescribing import PrescribeOptions, ReexportOptions, ReportOptions
 
 if TYPE_CHECKING:
@@ -170,6 +170,18 @@ def plots(options: PlotOptions) -> "GeoDataFrame":
     from geopipe.pipeline.plots import lay_out_plots
 
     return lay_out_plots(options)
+
+
+@taking(TrialOptions)
+def trial(options: TrialOptions) -> "DataFrame":
+    """Write trial_plots.csv, treatment_means.csv and trial.pdf from surveys of the same plots.
+
+    Returns the means, one row a survey, treatment and quantity; with no treatments, one row a survey and plot.
+    """
+    from geopipe.pipeline.trials import sum_up_trial
+
+    found = sum_up_trial(options)
+    return found.plots if found.means is None else found.means
 
 
 @taking(SimulateOptions)

@@ -17,7 +17,7 @@ from geopipe.options.mapping import (
     MapOptions,
     ReviewOptions,
 )
-from geopipe.options.planning import PlanOptions, PlotOptions
+from geopipe.options.planning import PlanOptions, PlotOptions, TrialOptions
 from geopipe.options.prescribing import PrescribeOptions, ReexportOptions, ReportOptions
 
 
@@ -215,6 +215,21 @@ def plots(options: PlotOptions) -> None:
     from geopipe.pipeline.plots import lay_out_plots
 
     click.echo(f"{len(lay_out_plots(options))} plots are in {options.output}.")
+
+
+@commands.taking(TrialOptions)
+def trial(options: TrialOptions) -> None:
+    """Join a trial's plots to their treatments, across dates."""
+    from geopipe.pipeline.trials import MEANS, PLOTS, REPORT, sum_up_trial
+
+    found = sum_up_trial(options)
+    click.echo(f"Every plot of every survey is in {options.output / PLOTS}.")
+    click.echo(
+        f"The means by {' and '.join(found.by)} are in {options.output / MEANS}."
+        if found.by
+        else "For the treatments' means, give --treatments or --by."
+    )
+    click.echo(f"The report is {options.output / REPORT}.")
 
 
 @commands.taking(SimulateOptions)

@@ -9,7 +9,7 @@ STATE = ".geopipe"
 SUPERSEDED = "superseded"
 MANIFEST = f"{STATE}/files.json"
 
-Writer = Literal["map", "simulate", "plan", "train", "evaluate", "batch", "farm"]
+Writer = Literal["map", "simulate", "plan", "train", "evaluate", "batch", "farm", "trial"]
 """`map` includes the commands that carry on from its survey."""
 
 

@@ -1,7 +1,8 @@
 """Units that exist only where input is read and output is written."""
 
 M2_PER_HA = 10_000.0
-M2_PER_FT2 = 0.3048**2
+M_PER_FT = 0.3048
+M2_PER_FT2 = M_PER_FT**2
 HA_PER_ACRE = 0.40468564224
 KG_PER_LB = 0.45359237
 L_PER_US_GALLON = 3.785411784

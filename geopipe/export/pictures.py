@@ -9,7 +9,7 @@ import pandas as pd
 from geopipe.core.progress import Progress
 from geopipe.core.tables import write_csv
 from geopipe.core.types import Array
-from geopipe.export.gis.rasters import write_class_mask
+from geopipe.export.gis.fine_rasters import write_class_mask
 from geopipe.export.overlays import save_picture, with_classes, with_plants
 from geopipe.export.web.webmap import MOST_THUMBNAILS
 from geopipe.imagery.mosaic import MosaicReader

@@ -16,9 +16,10 @@ from geopipe.farming.home import Farm
 from geopipe.farming.nitrogen import applied_by, paddock_dressings, year_so_far
 from geopipe.farming.oversowing import LOW_PERCENT, candidates
 from geopipe.farming.readings import Readings
-from geopipe.farming.series import CLOVER, COVER, Series
+from geopipe.farming.series import Series
 from geopipe.farming.settings import FarmRules
 from geopipe.farming.wedge import Walk, walks_of
+from geopipe.measures.declarations import CLOVER_SHARE, FEED_MASS
 from geopipe.measures.registry import quantity
 from geopipe.prescription.fitness import is_provisional
 
@@ -91,13 +92,13 @@ def make_season(farm: Farm, visits: Sequence[Readings]) -> Season:
     paddocks, settings = farm.paddocks, farm.rules.settings
     areas_ha = paddocks.set_index("field").area / M2_PER_HA
     columns = dict.fromkeys(name for each in visits for name in each.means)
-    series = {name: Series.of(visits, str(name)) for name in (*columns, COVER, CLOVER)}
+    series = {name: Series.of(visits, str(name)) for name in (*columns, FEED_MASS, CLOVER_SHARE)}
     events = on_paddocks(farm.grazings, farm.grounds, paddocks)
-    covers = _with_growth(series[COVER], events)
+    covers = _with_growth(series[FEED_MASS], events)
     covers["area_ha"] = covers["field"].map(areas_ha)
     current = covers[covers["area_ha"].notna() & covers["growth_note"].ne(REPEAT)]
     walks = [Walk.on(day, own, areas_ha, events, settings) for day, own in current.groupby("walk")]
-    oversowing = candidates(series[CLOVER], settings.low_clover or LOW_PERCENT)
+    oversowing = candidates(series[CLOVER_SHARE], settings.low_clover or LOW_PERCENT)
     oversowing = oversowing[oversowing["field"].isin(areas_ha.index)]
 
     rows = {name: series[name].rows.set_index(_KEY) for name in columns}
@@ -130,13 +131,13 @@ def make_season(farm: Farm, visits: Sequence[Readings]) -> Season:
         .rename(columns={"day": "date"})
         .reset_index(drop=True),
         walks,
-        oversowing if len(series[CLOVER].rows) else None,
+        oversowing if len(series[CLOVER_SHARE].rows) else None,
         year_so_far(farm, spread, last_day),
         farm.year_around(last_day)[0],
         _remarks(visits),
         any(
             is_provisional(name, visits[-1].visit.summary)
-            for name in (COVER, CLOVER)
+            for name in (FEED_MASS, CLOVER_SHARE)
             if name in visits[-1].means
         ),
     )

@@ -8,8 +8,6 @@ import pandas as pd
 
 from geopipe.farming.readings import Readings
 
-COVER, CLOVER = "dm_total_kg_ha", "clover_fraction"
-
 
 @dataclass(frozen=True)
 class Series:

@@ -12,6 +12,9 @@ from geopipe.core.tables import plain_name
 from geopipe.core.types import Array
 
 COLOURS = ("red", "green", "blue")
+READY_INDICES = ("ndvi", "ndre", "index")
+"""What a band may hold in place of a colour. The last is any other index."""
+ELEVATIONS = ("surface_m", "ground_m")
 _SPELLINGS = {
     "rededge": ("re", "reg"),
     "red": ("r",),
@@ -19,6 +22,8 @@ _SPELLINGS = {
     "blue": ("b",),
     "nir": ("nearinfrared", "nearir"),
     "ndvi": (),
+    "ndre": (),
+    "index": (),
     "alpha": ("a", "mask"),
     "other": ("skip", "none", "thermal", "lwir", "pan", "panchro", "panchromatic"),
 }
@@ -57,6 +62,12 @@ def band_in_name(path: str) -> tuple[str, str] | None:
         if match
         else None
     )
+
+
+def index_in_name(path: str) -> str:
+    """The role of a lone band in a file such as `field_index_ndvi.tif`."""
+    words = set(re.findall("[a-z]+", PurePath(path).stem.casefold())) & set(READY_INDICES)
+    return next((name for name in READY_INDICES if name in words), "other")
 
 
 def described_role(description: str | None, tags: Mapping[str, str], flag: str) -> str:
@@ -106,7 +117,12 @@ def band_roles(
     named = list(described[:count])
     if is_flagged and named[:3] == ["other"] * 3 and {"nir", "rededge"} & set(flags):
         named[:3] = flags[:3]
-    if "red" in named or named == ["ndvi"] or "nir" in named[:3] or "rededge" in named[:3]:
+    if (
+        "red" in named
+        or (len(named) == 1 and named[0] in READY_INDICES)
+        or "nir" in named[:3]
+        or "rededge" in named[:3]
+    ):
         # Of two bands of one colour, as on ten-band cameras, the first is used.
         return (
             *(role if role not in named[:index] else "other" for index, role in enumerate(named)),

@@ -23,7 +23,7 @@ def read_canopy(path: Path) -> Ortho:
         raise GeopipeError(
             f"{path} has {len(ortho.bands)} bands. Give one band of sward heights in metres."
         )
-    ortho = replace(ortho, bands=("height_m", *ortho.bands[1:]))
+    ortho = replace(ortho, bands=("sward_m", *ortho.bands[1:]))
     check_sward_heights(ortho)
     return ortho
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
@@ -126,12 +126,18 @@ def _with_unique_names(photos: list[Photo]) -> list[Photo]:
     ]
 
 
-def discover(paths: Sequence[SomePath], bands: Sequence[str] | None = None) -> Inputs:
-    """An unreadable photo is listed, and an unreadable orthomosaic stops the run."""
+def discover(
+    paths: Sequence[SomePath], bands: Sequence[str] | None = None, besides: Iterable[Path] = ()
+) -> Inputs:
+    """An unreadable photo is listed, and an unreadable orthomosaic stops the run.
+
+    Files that have another use, and may lie in the same folder, are `besides`.
+    """
     given = parse_bands(bands) if bands else None
-    inputs = Inputs()
+    inputs, others = Inputs(), set(map(os.path.realpath, besides))
     with rasterio.Env(**RETRYING):
-        for path in _expand(paths):
+        every = _expand(paths)
+        for path in [each for each in every if os.path.realpath(each) not in others] or every:
             try:
                 if not _is_ortho(path):
                     inputs.photos.append(describe_photo(Path(path)))

@@ -26,7 +26,14 @@ from geopipe.core.files import read_text
 from geopipe.core.geodesy import WGS84, pixel_size_m, transformer
 from geopipe.core.geometry import outline
 from geopipe.core.types import Array
-from geopipe.imagery.bands import COLOURS, Exposure, band_roles, described_role
+from geopipe.imagery.bands import (
+    COLOURS,
+    ELEVATIONS,
+    Exposure,
+    band_roles,
+    described_role,
+    index_in_name,
+)
 from geopipe.imagery.validity import collar, has_data
 
 # Formats that hold their own pixels. Others, such as VRT, can point at other machines.
@@ -35,6 +42,7 @@ RETRYING = {"GDAL_HTTP_MAX_RETRY": 4, "GDAL_HTTP_RETRY_DELAY": 0.5}
 """For a server that is busy for a moment."""
 
 _PLACEHOLDER_REACH = {False: 20_000.0, True: 0.2}  # in metres, or in degrees
+_MOST_ELEVATION = 9999  # which is itself a usual nodata
 _SAMPLE_SIDE_PX = 96
 _SAMPLES_ACROSS = 5
 
@@ -98,6 +106,10 @@ class Ortho:
 
     def has_data(self, stored: Array, places: Sequence[int]) -> Array:
         """For (row, column, band) of the bands at `places`. Spectral bands end at different edges."""
+        if self.bands[0] in (*ELEVATIONS, "index"):  # these may well be below zero
+            return np.asarray(
+                (np.abs(stored[..., 0]) < _MOST_ELEVATION) & (stored[..., 0] != self.nodata[0])
+            )
         is_spectral = self.has("nir") and stored.dtype != np.uint8
         return has_data(stored, [self.nodata[place] for place in places], is_spectral)
 
@@ -195,7 +207,7 @@ def true_samples(ortho: Ortho, sample: Array, *roles: str) -> Array:
     """(pixel, role) of the sample's valid pixels."""
     places = [ortho.bands.index(role) for role in roles]
     valid = ortho.has_data(sample[..., places], places)
-    if "height_m" not in roles:
+    if "sward_m" not in roles:
         valid &= ~collar(sample[..., places].astype(np.float32), 65535, lossy=False)
     if ortho.has("alpha"):
         valid &= sample[..., ortho.bands.index("alpha")] > 0
@@ -274,6 +286,8 @@ def describe_ortho(path: str, given_bands: tuple[str, ...] | None = None) -> Ort
             described_role(text, dataset.tags(band) | dataset.tags(band, ns="IMAGERY"), flag)
             for band, text, flag in zip(dataset.indexes, dataset.descriptions, flags, strict=True)
         ]
+        if described[0] == "other" and dataset.count <= 2 and sample.dtype.kind == "f":
+            described[0] = index_in_name(shown)
         bits = (
             dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS") if sample.dtype.kind == "u" else None
         )

@@ -17,7 +17,7 @@ class Pixels:
     rgb: Array | None
     """8-bit colour, or None from a camera with no blue band."""
     layers: dict[str, Array] = field(default_factory=dict)
-    """`ndvi`, `ndre` and `height_cm` where they are known; NaN elsewhere."""
+    """Indices, `height_cm` and elevations where they are known; NaN elsewhere."""
 
     @property
     def colour(self) -> Array:

@@ -15,13 +15,11 @@ _TALLEST_SWARD_M = 1.5
 
 def check_bands(ortho: Ortho) -> None:
     """Leaves reflect more at the red edge than in red, and more again in NIR."""
-    if (
-        ortho.has("ndvi")
-        and np.abs(true_samples(ortho, sample_of(ortho), "ndvi")).max(initial=0) > _MOST_INDEX
-    ):
-        raise GeopipeError(
-            f"{ortho.name} holds values beyond -1 to 1, so it is not plain NDVI. Export the index unscaled."
-        )
+    for name in filter(ortho.has, ("ndvi", "ndre")):
+        if np.abs(true_samples(ortho, sample_of(ortho), name)).max(initial=0) > _MOST_INDEX:
+            raise GeopipeError(
+                f"{ortho.name} holds values beyond -1 to 1, so it is not plain {name.upper()}. Export the index unscaled."
+            )
     if not ortho.has("red", "rededge", "nir"):
         return
     red, edge, nir = true_samples(ortho, sample_of(ortho), "red", "rededge", "nir").astype(float).T
@@ -40,7 +38,7 @@ def check_bands(ortho: Ortho) -> None:
 
 
 def check_sward_heights(ortho: Ortho) -> None:
-    heights_m = true_samples(ortho, sample_of(ortho), "height_m")
+    heights_m = true_samples(ortho, sample_of(ortho), "sward_m")
     if heights_m.size and (usual_m := float(np.median(heights_m))) > _TALLEST_SWARD_M:
         raise GeopipeError(
             f"{ortho.name} has sward heights of about {usual_m:.3g} m, so it is probably in cm or mm, or holds elevations. Give metres above the ground."

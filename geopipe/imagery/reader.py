@@ -13,7 +13,7 @@ from rasterio.windows import Window
 from geopipe.core.geodesy import transformer
 from geopipe.core.grid import Grid
 from geopipe.core.types import Array
-from geopipe.imagery.bands import COLOURS
+from geopipe.imagery.bands import COLOURS, ELEVATIONS, READY_INDICES
 from geopipe.imagery.jpeg_tiles import JpegTiles, has_jpeg_tiles
 from geopipe.imagery.ortho import Ortho, open_raster
 from geopipe.imagery.pixels import Pixels
@@ -21,12 +21,12 @@ from geopipe.imagery.resample import resample, resample_mask, shrinkage, whole_p
 from geopipe.imagery.validity import COLLAR_REACH_PX, collar
 
 _MAX_WINDOW_PX = 8_000_000
-INDICES = {"ndvi": ("nir", "red"), "ndre": ("nir", "rededge")}
+INDICES = {"ndvi": ("nir", "red"), "ndre": ("nir", "rededge"), "index": ("index",)}
 
 
 def layer_names(ortho: Ortho) -> list[str]:
     indices = [name for name, bands in INDICES.items() if ortho.has(*bands) or ortho.has(name)]
-    return indices + ["height_cm"] * ortho.has("height_m")
+    return indices + ["height_cm"] * ortho.has("sward_m") + list(filter(ortho.has, ELEVATIONS))
 
 
 class OrthoReader:
@@ -54,7 +54,8 @@ class OrthoReader:
         """NaN where this band alone has no data."""
         place = self.ortho.bands.index(role)
         values = self.ortho.true_values(place, band[role].astype(np.float32))
-        values = values.clip(-1 if role == "ndvi" else 0, None)
+        if role not in (*ELEVATIONS, *READY_INDICES):
+            values = values.clip(0, None)
         if band[role].dtype != np.uint8:
             values[~self.ortho.has_data(band[role][..., None], [place])] = np.nan
         return np.asarray(values)
@@ -76,14 +77,14 @@ class OrthoReader:
         valid = ortho.has_data(spectral, ortho.shown_bands)
         if mask is not None:
             valid &= mask > 0
-        elif not ortho.has("height_m"):
+        elif ortho.bands[0] not in ("sward_m", *ELEVATIONS):
             white = 65535 if ortho.exposure.linear else ortho.exposure.white
             valid &= ~collar(spectral, white, ortho.lossy)
         layers = {}
         for name in layer_names(ortho):
             with np.errstate(all="ignore"):
                 if name == "height_cm":
-                    layer = 100 * self._true("height_m", band)
+                    layer = 100 * self._true("sward_m", band)
                 elif ortho.has(name):
                     layer = self._true(name, band)
                 else:

@@ -5,26 +5,25 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from geopipe.core.types import Array
 from geopipe.imagery.pixels import Pixels
-from geopipe.measures.findings import Core, Reading
 from geopipe.measures.vegetation import Vegetation
 
 
 @dataclass(frozen=True)
 class Appearance(Vegetation):
     name = "appearance"
+    reads_canopy_apart = False
 
     @property
-    def _colour_columns(self) -> tuple[str, ...]:
-        return super()._colour_columns + ("brightness", "blueness", "texture") * self.has_colour
+    def _grounds(self) -> dict[str, str]:
+        own = ("brightness", "blueness", "texture") * self.has_colour
+        return super()._grounds | dict.fromkeys(own, "observed_m2")
 
-    def observe(self, pixels: Pixels, core: Core) -> Reading:
-        planes = super().observe(pixels, core).planes
+    def _planes(self, pixels: Pixels) -> dict[str, Array]:
+        planes = super()._planes(pixels)
         if self.has_colour:
-            _, green, blue = (
-                band.astype(np.float32) + 1 for band in cv2.split(pixels.colour[core])
-            )
-            extra = [green, blue / green, np.abs(cv2.Laplacian(green, -1)) / green]
-            after = 1 + len(super()._colour_columns)
-            planes[after:after] = [plane * planes[0] for plane in extra]
-        return Reading(planes)
+            _, green, blue = (band.astype(np.float32) + 1 for band in cv2.split(pixels.colour))
+            texture = np.abs(cv2.Laplacian(green, -1)) / green
+            planes |= {"brightness": green, "blueness": blue / green, "texture": texture}
+        return planes

@@ -56,10 +56,11 @@ def is_fine_enough(needs: Needs, gsd_m: float) -> bool:
 
 
 def possible_measures(gsd_m: float | None) -> list[str]:
+    """From that imagery alone."""
     return [
         name
         for name, kind in offered().items()
-        if is_fine_enough(kind.usual_needs(), gsd_m or math.inf)
+        if kind.usual_needs().takes_photos and is_fine_enough(kind.usual_needs(), gsd_m or math.inf)
     ]
 
 

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from geopipe.inference.engine import Device
 from geopipe.options.mapping import MapSettings
 
 PLANTS = "plants"
 """The layer that holds every measure's points."""
+FEED_MASS, CLOVER_SHARE = "dm_total_kg_ha", "clover_fraction"
+"""The columns that a farm's season follows."""
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,15 @@ class Needs:
     coarsest_m: float = math.inf
     takes_layers: bool = False
     """Whether other files' NDVI and height add to its own imagery."""
+    takes_photos: bool = True
+
+
+class Percentile(NamedTuple):
+    """Of one of a measure's sums over another, across the squares that have any of the second."""
+
+    top: str
+    bottom: str
+    percent: int
 
 
 @dataclass(frozen=True)

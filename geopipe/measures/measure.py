@@ -1,7 +1,7 @@
 """The contract that every measure keeps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -14,12 +14,14 @@ from geopipe.core.quantities import Quantity
 from geopipe.core.records import Record
 from geopipe.core.tables import Aliases, Table
 from geopipe.core.types import Array
+from geopipe.imagery.mosaic import Mosaic
+from geopipe.imagery.ortho import Ortho
 from geopipe.imagery.pixels import Pixels
 from geopipe.inference.blocks import Block, Tiling
 from geopipe.inference.card import ErrorModel
 from geopipe.inference.engine import Device
 from geopipe.inference.model import Model
-from geopipe.measures.declarations import Layer, Needs, Points, Setup, Target
+from geopipe.measures.declarations import Layer, Needs, Percentile, Points, Setup, Target
 from geopipe.measures.findings import (
     FIRST_TRAIT,
     BlockTally,
@@ -84,6 +86,15 @@ class Measure(ABC):
         return self
 
     @property
+    def own_files(self) -> Sequence[Ortho]:
+        """Those whose layers it reads beside a mosaic."""
+        return ()
+
+    def prepared_on(self, mosaic: Mosaic) -> Measure:
+        """With whatever it must learn from all of a mosaic before it reads a block."""
+        return self
+
+    @property
     def identity(self) -> object:
         """Everything about the measure that its readings depend on."""
         return self
@@ -114,6 +125,10 @@ class Measure(ABC):
 
     @abstractmethod
     def observe(self, pixels: Pixels, core: Core) -> Reading: ...
+
+    def pixel_maps(self, pixels: Pixels) -> dict[str, Array]:
+        """Those of its columns that each pixel has a value of, for `index_maps`."""
+        return {}
 
     # Counting, for a measure with `points`
 
@@ -163,6 +178,10 @@ class Measure(ABC):
     @abstractmethod
     def estimate(self, sums: pd.DataFrame) -> pd.DataFrame:
         """Its columns, row for row, from its `sums` and those of its `points`. The others follow the first."""
+
+    def percentiles(self, of_plots: bool) -> dict[str, Percentile]:
+        """More columns, from a mosaic, for its plots or for its cells."""
+        return {}
 
     def withheld(self, sums: pd.DataFrame) -> pd.Series[str]:
         """Why each row that was seen has no estimate in the first column; null where it has one."""

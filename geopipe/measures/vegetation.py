@@ -1,6 +1,7 @@
-"""Canopy cover and colour indices. They need no model, and work at any GSD."""
+"""Canopy cover and indices. They need no model, and work at any GSD."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import cv2
 import numpy as np
@@ -11,31 +12,35 @@ from geopipe.core.types import Array
 from geopipe.imagery.pixels import Pixels
 from geopipe.inference.blocks import Tiling
 from geopipe.inference.model import Model
-from geopipe.measures.declarations import Setup, Target
+from geopipe.measures.canopy import canopy
+from geopipe.measures.declarations import Percentile, Setup, Target
 from geopipe.measures.findings import Core, Reading
 from geopipe.measures.measure import Measure
 from geopipe.measures.planes import ratio, where_seen
 from geopipe.measures.registry import register
 
-# The rule of Canopeo (Patrignani and Ochsner 2015).
-_MOST_PERCENT_OF_GREEN = 95
-_LEAST_EXCESS_GREEN = 20
-_LEAST_CANOPY_NDVI = 0.4
+_INDICES = {
+    "exg": Quantity("Excess green", "index", -1, 2, "green"),
+    "vari": Quantity("VARI", "index", -1, 1, "green"),
+    "ndvi": Quantity("NDVI", "index", -1, 1, "green"),
+    "ndre": Quantity("NDRE", "index", -1, 1, "green"),
+    "given_index": Quantity("Given index", ramp="green"),
+}
+_OF_COLOUR = ("exg", "vari")
+_LAYERS = {"ndvi": "ndvi", "ndre": "ndre", "given_index": "index"}
+_PERCENTS = (10, 50, 90)
 
 
-def _colour_planes(rgb: Array) -> list[Array]:
+def _colour_indices(rgb: Array) -> dict[str, Array]:
     red, green, blue = (band.astype(np.int16) for band in cv2.split(rgb))
     warm = green + red
-    excess = 3 * green - warm - blue
-    is_greenest = 100 * np.maximum(red, blue) < _MOST_PERCENT_OF_GREEN * green
     # VARI's denominator passes through zero on bluish pixels.
     denominator = np.maximum(warm - blue, 1)
-    return [
-        is_greenest & (excess > _LEAST_EXCESS_GREEN),
-        excess / np.maximum(warm + blue, 1).astype(np.float32),
-        np.maximum(np.minimum(green - red, denominator), -denominator)
+    return {
+        "exg": (3 * green - warm - blue) / np.maximum(warm + blue, 1).astype(np.float32),
+        "vari": np.maximum(np.minimum(green - red, denominator), -denominator)
         / denominator.astype(np.float32),
-    ]
+    }
 
 
 @register
@@ -45,54 +50,100 @@ class Vegetation(Measure):
     rank = 90
     quantities = {
         "canopy_cover": share("Canopy cover"),
-        "exg": Quantity("Excess green", "index", -1, 2, "green"),
-        "vari": Quantity("VARI", "index", -1, 1, "green"),
-        "ndvi": Quantity("NDVI", "index", -1, 1, "green"),
-        "ndre": Quantity("NDRE", "index", -1, 1, "green"),
+        **_INDICES,
+        **{
+            f"{name}_canopy": replace(each, label=f"{each.label} of the canopy")
+            for name, each in _INDICES.items()
+        },
+        **{
+            f"{name}_canopy_p{percent}": replace(
+                each, label=f"{each.label} of the canopy, {percent}th percentile"
+            )
+            for name, each in _INDICES.items()
+            for percent in _PERCENTS
+        },
     }
     leads = ("ndvi", "canopy_cover")
     on_bare_soil = {"ndvi": 0.15, "canopy_cover": 0}
-    targets = {
-        "green": Target("canopy_cover", cover="canopy_cover", least_m2=3e-4)
-    }  # a leaf 2 cm across
+    # A leaf 2 cm across is enough.
+    targets = {"green": Target("canopy_cover", cover="canopy_cover", least_m2=3e-4)}
     is_provisional = False
+    reads_canopy_apart: ClassVar[bool] = True
 
     has_colour: bool = True
-    indices: tuple[str, ...] = ()
-    """Those of `ndvi` and `ndre` that the bands allow."""
+    index_layers: tuple[str, ...] = ()
+    """The indices that the files' bands allow, besides the colours'."""
 
     @classmethod
     def create(cls, setup: Setup, model: Model | None) -> Measure:
         return cls(setup.has_colour, setup.indices)
 
     @property
-    def _colour_columns(self) -> tuple[str, ...]:
-        return ("canopy_cover", "exg", "vari") if self.has_colour else ("canopy_cover",)
+    def indices(self) -> list[str]:
+        return [column for column, layer in _LAYERS.items() if layer in self.index_layers]
+
+    @property
+    def identity(self) -> object:
+        return self, self.sums
+
+    @property
+    def _sees_canopy(self) -> bool:
+        return self.has_colour or "ndvi" in self.indices
+
+    @property
+    def _grounds(self) -> dict[str, str]:
+        """For each column's sum, that of the ground that it is over."""
+        whole = dict.fromkeys(_OF_COLOUR * self.has_colour, "observed_m2") | {
+            name: f"{name}_m2" for name in self.indices
+        }
+        apart = {
+            f"{name}_canopy": "canopy_cover" if name in _OF_COLOUR else f"{name}_canopy_m2"
+            for name in whole
+            if self.reads_canopy_apart and self._sees_canopy
+        }
+        return {"canopy_cover": "observed_m2"} | whole | apart
 
     @property
     def sums(self) -> tuple[str, ...]:
-        index_sums = (name for index in self.indices for name in (index, f"{index}_m2"))
-        return ("observed_m2", *self._colour_columns, *index_sums)
+        return tuple(dict.fromkeys(name for pair in self._grounds.items() for name in pair[::-1]))
 
     def tiling(self, native_pixel_m: float, sampled: bool) -> Tiling:
         side = 256 if sampled else 768
         return Tiling(native_pixel_m, (side, side))
 
+    def pixel_maps(self, pixels: Pixels) -> dict[str, Array]:
+        unknown = np.broadcast_to(np.float32(np.nan), pixels.valid.shape)
+        of_colour = _colour_indices(pixels.colour) if self.has_colour else {}
+        return of_colour | {
+            name: pixels.layers.get(_LAYERS[name], unknown) for name in self.indices
+        }
+
+    def _planes(self, pixels: Pixels) -> dict[str, Array]:
+        found = canopy(pixels)
+        is_canopy = np.zeros(pixels.valid.shape, bool) if found is None else found
+        planes = {"canopy_cover": is_canopy}
+        for name, values in self.pixel_maps(pixels).items():
+            if name in self.indices:
+                is_known, values = np.isfinite(values), np.nan_to_num(values)
+                planes |= {f"{name}_m2": is_known, f"{name}_canopy_m2": is_known & is_canopy}
+            planes |= {name: values, f"{name}_canopy": values * is_canopy}
+        return planes
+
     def observe(self, pixels: Pixels, core: Core) -> Reading:
         pixels = pixels.part(*core)
-        if pixels.rgb is None:
-            planes = [pixels.layers["ndvi"] > _LEAST_CANOPY_NDVI]
-        else:
-            planes = _colour_planes(pixels.rgb)[: 3 if self.has_colour else 1]
-        for index in self.indices:
-            layer = pixels.layers.get(
-                index, np.broadcast_to(np.float32(np.nan), pixels.valid.shape)
-            )
-            planes += [np.nan_to_num(layer), np.isfinite(layer)]
-        return Reading(where_seen(pixels.valid, planes))
+        planes = self._planes(pixels)
+        return Reading(where_seen(pixels.valid, [planes[name] for name in self.sums[1:]]))
 
     def estimate(self, sums: pd.DataFrame) -> pd.DataFrame:
-        columns = {name: ratio(sums[name], sums["observed_m2"]) for name in self._colour_columns}
-        return pd.DataFrame(
-            columns | {name: ratio(sums[name], sums[f"{name}_m2"]) for name in self.indices}
+        frame = pd.DataFrame(
+            {name: ratio(sums[name], sums[over]) for name, over in self._grounds.items()}
         )
+        return frame if self._sees_canopy else frame.drop(columns="canopy_cover")
+
+    def percentiles(self, of_plots: bool) -> dict[str, Percentile]:
+        return {
+            f"{name}_p{percent}": Percentile(name, over, percent)
+            for name, over in self._grounds.items()
+            for percent in _PERCENTS
+            if of_plots and name.endswith("_canopy")
+        }

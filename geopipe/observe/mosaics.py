@@ -19,6 +19,7 @@ from geopipe.imagery.mosaic import Mosaic, MosaicReader
 from geopipe.imagery.ortho import RETRYING, is_url, not_fetched
 from geopipe.imagery.photo import miniature
 from geopipe.imagery.pixels import Pixels
+from geopipe.imagery.reader import INDICES
 from geopipe.inference.blocks import Block, Plan, Tiling, block_grid, plan_blocks
 from geopipe.measures.appearance import Appearance
 from geopipe.measures.measure import Measure
@@ -58,12 +59,11 @@ def _pooled(plane: Array, shape: tuple[int, int]) -> Array:
 
 
 def _preview(pixels: Pixels, shrink: float) -> Array:
-    """RGBA. Imagery with no colour is shown by its NDVI, in grey."""
+    """RGBA. Imagery with no colour is shown by its first index, in grey."""
     rgb = pixels.rgb
     if rgb is None:
-        rgb = cv2.merge(
-            [(255 * np.nan_to_num(pixels.layers["ndvi"]).clip(0, 1)).astype(np.uint8)] * 3
-        )
+        index = next(pixels.layers[name] for name in INDICES if name in pixels.layers)
+        rgb = cv2.merge([(255 * np.nan_to_num(index).clip(0, 1)).astype(np.uint8)] * 3)
     rows, columns = (math.ceil(side / shrink) for side in pixels.valid.shape)
     planes = (rgb, pixels.valid.view(np.uint8) * np.uint8(255))
     return cv2.merge([miniature(plane, (columns, rows)) for plane in planes])

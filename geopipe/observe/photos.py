@@ -53,6 +53,8 @@ def photo_size_px(photo: Photo, measure: Measure) -> tuple[int, int]:
 
 def unfit_reason(photo: Photo, measure: Measure) -> str | None:
     """Why a measure cannot be made on a photo, going by its tags."""
+    if not measure.needs.takes_photos:
+        return f"{measure.name} needs an orthomosaic"
     if measure.needs.pixel_m is None:
         return None
     if photo.gsd_m is None or photo.size_m is None:

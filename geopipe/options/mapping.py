@@ -31,7 +31,9 @@ from geopipe.options.shared import (
 
 
 class Measuring(Options, group="What to map"):
-    measure: Names = option("Any of clover,stand,biomass,docks,vegetation.", "NAMES", default=())
+    measure: Names = option(
+        "Any of clover,stand,biomass,docks,height,vegetation.", "NAMES", default=()
+    )
     model: NamesOrFiles = option(
         "Your own model: a trained folder or a Deepness .onnx file.", "PATH", default=()
     )
@@ -67,6 +69,13 @@ class Orthomosaics(Options, group="Orthomosaics"):
     canopy_height: MaybeFile = option(
         "A raster of sward height in metres, for biomass.", "FILE", default=None
     )
+    dsm: MaybeFile = option("The flight's surface model, for height.", "FILE", default=None)
+    ground: MaybeFile = option(
+        "A terrain model or an earlier flight's surface; by default the soil between plants.",
+        "FILE",
+        default=None,
+    )
+    index_maps: Flag = option("Also save indices and height at full resolution.", default=False)
     coverage: Maybe[float] = option(
         "Look at only this share of each cell.", "FRACTION", default=None, gt=0, le=1
     )

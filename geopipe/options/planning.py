@@ -1,4 +1,4 @@
-"""The options of `plan` and `plots`."""
+"""The options of `plan`, `plots` and `trial`."""
 
 from collections.abc import Sequence
 
@@ -7,13 +7,16 @@ from geopipe.options.declaring import (
     Data,
     FileOrFrame,
     Location,
+    MaybeData,
     MaybeNameOrFile,
     Names,
+    NamesOrFiles,
     Option,
     Options,
     Plain,
     option,
 )
+from geopipe.options.prescribing import UnitSystem
 from geopipe.options.shared import BANDS, Watched
 
 
@@ -41,3 +44,17 @@ class PlotOptions(Options):
     alley: Option[str | float | Sequence[float], tuple[float, float]] = option(
         "Between columns, and between rows.", "METRES[,METRES]", default=(0.0, 0.0), is_size=True
     )
+
+
+class TrialOptions(Options):
+    surveys: NamesOrFiles = option(
+        "Folders that were mapped with plots.", "SURVEY...", kw_only=False
+    )
+    output: Location = option("Where the tables and the report go.", "DIR", kw_only=False)
+    treatments: MaybeData = option("A table with a row for each plot.", "FILE", default=None)
+    by: Names = option(
+        "The columns, of that table or the plots, that make a treatment; by default treatment.",
+        "NAMES",
+        default=(),
+    )
+    units: Plain[UnitSystem] = option("Of the report.", default="metric")

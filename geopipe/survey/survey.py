@@ -35,6 +35,15 @@ class Survey:
         return self.photos if self.cells is None else self.cells
 
     @property
+    def is_trial(self) -> bool:
+        """Whether it has plots that can be drawn."""
+        return self.plots is not None and bool(self.plots.geometry.notna().all())
+
+    def shown_layer(self, has_prescription: bool) -> gpd.GeoDataFrame:
+        """What people see of it: a trial's plots, unless rates were made from its cells."""
+        return self.plots if self.is_trial and not has_prescription else self.main_layer
+
+    @property
     def day(self) -> date | None:
         """Of the visit, if the imagery or the user said."""
         return self.summary.visit.day

@@ -107,6 +107,19 @@ def test_the_web_map_fits_a_phone(survey):
         assert page.locator(".legend").bounding_box()["width"] < 280
 
 
+@needs_browser
+def test_a_trials_map_shows_its_plots(tmp_path, out):
+    shapes = [box(8, 1, 12, 9), box(12, 1, 14, 9), box(6, 1, 8, 9)]
+    plots = write_areas(tmp_path / "p.gpkg", shapes, plot=[NAME, "bare", "full"])
+    geopipe.map(
+        write_ortho(tmp_path / "a.tif", half_green()), out, measure="vegetation", plots=plots
+    )
+    with opened(out / "map.html") as (page, problems):
+        point_at(page, 9, 5)
+        assert page.inner_text(".leaflet-tooltip").splitlines() == [NAME, "0.50 share of ground"]
+        assert not problems
+
+
 @needs(HAS_QGIS, "QGIS's Python")
 def test_layers_open_styled_in_qgis(survey, stand_field, tmp_path):
     geopipe.map(stand_field / "field.tif", tmp_path / "stand", measure="stand")

@@ -417,6 +417,6 @@ def test_a_plan_has_three_points_in_every_field(tmp_path, out):
 def test_one_band_that_is_already_ndvi(tmp_path, out):
     index = np.tile(np.repeat(np.array([0.8, -0.2, -9999], np.float32), 40), (100, 1))
     found = means(write_ortho(tmp_path / "a.tif", index), out, bands="ndvi")
-    assert found == pytest.approx({"ndvi": 0.3, "canopy_cover": 0.5}, abs=1e-3)
+    assert found == pytest.approx({"ndvi": 0.3, "canopy_cover": 0.5, "ndvi_canopy": 0.8}, abs=1e-3)
     stretched = write_ortho(tmp_path / "b.tif", np.full((100, 100), 200, np.uint8))
     assert "unscaled" in refusal(means, stretched, out, bands="ndvi")

@@ -124,6 +124,8 @@ def test_no_code_outside_the_measures_names_one_or_its_columns():
         ("demo.py", "clover_cover"),
         ("deepness.py", "cover"),  # the task in a foreign model's card
         ("overlays.py", "clover"),  # a class of masks
+        ("photo_tables.py", "height"),  # a heading of users' tables
+        ("photos.py", "height_m"),  # the option for a camera's height
         ("rules.py", "spacing_cv"),  # a key of rule files
         ("simulation.py", "stand"),  # a kind of simulated picture
     }

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import cv2
 import geopandas as gpd
 import numpy as np
 import rasterio
@@ -15,15 +14,11 @@ import rasterio.shutil
 from pyproj import CRS
 from rasterio.errors import NotGeoreferencedWarning
 from rasterio.io import DatasetWriter
-from rasterio.windows import Window
 
-from geopipe.core.classes import UNLABELLED
 from geopipe.core.grid import Grid
 from geopipe.core.types import Array
 from geopipe.export.gis.styles import raster_style
-from geopipe.export.overlays import class_colours
 from geopipe.measures.registry import count_columns, estimate_columns, quantity
-from geopipe.observe.mosaics import Observations
 from geopipe.observe.preview import Preview
 from geopipe.survey.cells import cell_centres
 
@@ -109,61 +104,3 @@ def write_preview(path: Path, preview: Preview, crs: CRS) -> None:
         zstd_level=1,
     ) as dataset:
         dataset.write(preview.rgba.transpose(2, 0, 1))
-
-
-def write_class_mask(path: Path, run: Observations) -> None:
-    """Block by block, at the resolution of the network's output."""
-    names, stride, pixels = run.measure.classes, run.job.tiling.output_stride, run.plan.grid
-    grid = Grid.covering(run.plan.bounds, pixels.pixel_m * stride, (pixels.west_m, pixels.north_m))
-    grid = grid.part(*grid.slices(pixels.bounds))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    tiled = path.with_suffix(".tiled")
-    profile = {
-        "tiled": True,
-        "compress": "deflate",
-        "zlevel": 1,
-        "sparse_ok": True,
-        "bigtiff": "if_safer",
-        "nodata": UNLABELLED,
-    }
-    with rasterio.Env(GDAL_CACHEMAX=64 * 2**20):
-        with rasterio.open(
-            tiled,
-            "w",
-            "GTiff",
-            grid.columns,
-            grid.rows,
-            1,
-            run.mosaic.crs.to_wkt(),
-            grid.transform,
-            "uint8",
-            **profile,
-        ) as dataset:
-            dataset.write_colormap(
-                1,
-                {index: (*rgb, 255) for index, rgb in enumerate(class_colours(names).tolist())},
-            )
-            dataset.update_tags(classes=",".join(names))
-            for block, area, classes in run.each("classes"):
-                rows, columns = grid.slices(area.bounds)
-                whole = cv2.resize(
-                    classes,
-                    (block.columns // stride, block.rows // stride),
-                    interpolation=cv2.INTER_NEAREST,
-                )
-                dataset.write(
-                    whole[: rows.stop - rows.start, : columns.stop - columns.start],
-                    1,
-                    window=Window.from_slices(rows, columns),
-                )
-        rasterio.shutil.copy(
-            tiled,
-            path,
-            driver="COG",
-            compress="deflate",
-            level=1,
-            resampling="nearest",
-            sparse_ok=True,
-            bigtiff="if_safer",
-        )
-    tiled.unlink()

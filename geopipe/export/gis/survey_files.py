@@ -34,13 +34,13 @@ from geopipe.survey.summary import FORMAT_VERSION, Summary
 from geopipe.survey.survey import Survey
 
 SURVEY, PRESCRIPTION, SUMMARY = "survey.gpkg", "prescription.gpkg", "summary.json"
-SHOWN_ZONES = "management_zones"
+SHOWN_ZONES, INDEX_MAPS = "management_zones", "index_maps"
 PRESCRIPTION_FILES = (PRESCRIPTION, "prescription.qml", "rx/*", "report.pdf", f"{SHOWN_ZONES}.*")
 """Out of date once the survey changes."""
 _LOOKS = f"{STATE}/looks.npz"
 SURVEY_FILES = (
     *PRESCRIPTION_FILES, SURVEY, "photos.csv", "plots.csv", "plants.csv", "rasters/*", "masks/*.tif",
-    "overlays/*", "map.html", "calibration.png", f"{STATE}/*.npz", f"{STATE}/preview.tif", f"{STATE}/plants.*", f"{STATE}/given/*",
+    "overlays/*", f"{INDEX_MAPS}/*", "map.html", "calibration.png", f"{STATE}/*.npz", f"{STATE}/preview.tif", f"{STATE}/plants.*", f"{STATE}/given/*",
 )  # fmt: skip
 """All that a new mapping run outdates."""
 

@@ -1,7 +1,7 @@
 """The report's maps."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ import pandas as pd
 import rasterio
 import shapely
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PathCollection
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path as Outline
@@ -21,6 +23,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 from geopipe.core.geometry import polygon_parts
 from geopipe.core.quantities import RAMPS
 from geopipe.core.types import Array
+from geopipe.core.units import M_PER_FT
 from geopipe.export.colours import value_range, zone_colours
 from geopipe.export.gis.rasters import cell_raster
 from geopipe.export.report.pages import GREY, INK, Pages, fonts, shortened
@@ -31,7 +34,6 @@ from geopipe.prescription.zone_preview import Preview
 from geopipe.survey.survey import Survey
 
 NORTH = "↑ N"
-_M_PER_FT = 0.3048
 
 
 def _outline(shapes: Array) -> Outline:
@@ -41,17 +43,23 @@ def _outline(shapes: Array) -> Outline:
     )
 
 
-def _frame(axes: Axes, fields: gpd.GeoDataFrame, units: Units) -> PathPatch:
+def _frame(
+    axes: Axes, fields: gpd.GeoDataFrame, units: Units, named_by: str | None = "field"
+) -> PathPatch:
     """Field edges, a scale bar and north. Returns the edges, to clip by."""
     edges = PathPatch(
-        _outline(fields.geometry.to_numpy()), fill=False, linewidth=0.8, edgecolor=INK, zorder=5
+        _outline(fields.geometry.to_numpy()),
+        fill=False,
+        linewidth=0.8 if len(fields) <= 30 else 0.15,
+        edgecolor=INK,
+        zorder=5,
     )
-    axes.add_patch(edges)
+    axes.add_artist(edges)
     west, south, east, north = fields.total_bounds
     pad_m = 0.02 * max(east - west, north - south)
     axes.set(xlim=(west - pad_m, east + pad_m), ylim=(south - pad_m, north + pad_m), aspect="equal")
     axes.set_axis_off()
-    unit_m, unit = (_M_PER_FT, "ft") if units.is_us else (1.0, "m")
+    unit_m, unit = (M_PER_FT, "ft") if units.is_us else (1.0, "m")
     most = max(east - west, north - south) / 4 / unit_m
     length = max(
         step * 10 ** np.floor(np.log10(most))
@@ -70,8 +78,8 @@ def _frame(axes: Axes, fields: gpd.GeoDataFrame, units: Units) -> PathPatch:
             borderpad=0,
         )
     )
-    if 1 < len(fields) <= 30:
-        for name, point in zip(fields["field"], fields.representative_point(), strict=True):
+    if named_by and 1 < len(fields) <= 30:
+        for name, point in zip(fields[named_by], fields.representative_point(), strict=True):
             axes.text(
                 point.x,
                 point.y,
@@ -84,20 +92,53 @@ def _frame(axes: Axes, fields: gpd.GeoDataFrame, units: Units) -> PathPatch:
     return edges
 
 
-def measure_panel(
-    pages: Pages, survey: Survey, column: str, height_in: float, units: Units
-) -> None:
-    """A map with its distribution beside it."""
-    factor, unit, _ = units.of(column)
-    frame = survey.main_layer.dropna(subset=column)
-    low, high = (
-        factor * value for value in value_range(frame[column].to_numpy(), quantity(column))
-    )
+def _colours(column: str, values: Array, units: Units) -> ScalarMappable:
+    """For values in the reader's units."""
+    low, high = units.of(column)[0] * np.array(value_range(values, quantity(column)))
     ramp = LinearSegmentedColormap.from_list("", RAMPS[quantity(column).ramp])
+    return ScalarMappable(Normalize(low, high), ramp)
+
+
+def _draw_plots(axes: Axes, plots: gpd.GeoDataFrame, values: Array, scale: ScalarMappable) -> None:
+    outlines = [_outline(np.array([shape])) for shape in plots.geometry]
+    axes.add_collection(PathCollection(outlines, facecolors=scale.to_rgba(values), linewidths=0))
+
+
+def plot_panels(
+    pages: Pages, dates: Mapping[str, gpd.GeoDataFrame], column: str, every: Array, units: Units
+) -> None:
+    """A map of the plots for each date, on the one scale that suits `every` value."""
+    scale, width_in = _colours(column, every, units), (pages.width_in - 0.7) / len(dates)
+    y_in = pages.room(2.6) + 0.35
+    for place, (name, plots) in enumerate(dates.items()):
+        axes = pages.axes(place * width_in, y_in, width_in - 0.1, 2.0)
+        _draw_plots(axes, plots, units.of(column)[0] * plots[column].to_numpy(float), scale)
+        _frame(axes, plots, units, named_by=None)
+        axes.set_title(shortened(name, 22), size=9)
+    pages.figures[-1].colorbar(scale, pages.axes(pages.width_in - 0.55, y_in, 0.12, 2.0))
+
+
+def measure_panel(
+    pages: Pages,
+    survey: Survey,
+    frame: gpd.GeoDataFrame,
+    column: str,
+    height_in: float,
+    units: Units,
+) -> None:
+    """A map of `frame`, one of the survey's tables, with its distribution beside it."""
+    factor, unit, _ = units.of(column)
+    what = "area" if frame is survey.cells else "plots" if frame is survey.plots else "photos"
+    scale = _colours(column, frame[column].to_numpy(float), units)
+    (low, high), ramp = scale.get_clim(), scale.get_cmap()
     y_in = pages.room(height_in)
-    if survey.cells is not None:
+    if what != "photos":
         axes = pages.axes(0, y_in + 0.35, 0.62 * pages.width_in, height_in - 0.45)
-        grid, values = cell_raster(survey.cells, survey.summary.settings.cell_m, [column])
+    if what == "plots":
+        _draw_plots(axes, frame, factor * frame[column].to_numpy(float), scale)
+        _frame(axes, frame, units, "plot")
+    elif what == "area":
+        grid, values = cell_raster(frame, survey.summary.settings.cell_m, [column])
         west, south, east, north = grid.bounds
         image = axes.imshow(
             factor * next(values),
@@ -108,10 +149,11 @@ def measure_panel(
             interpolation="none",
         )
         image.set_clip_path(_frame(axes, survey.fields, units))
+    frame = frame.dropna(subset=column)
     bars = pages.axes(
         0.72 * pages.width_in, y_in + 0.3 * height_in, 0.28 * pages.width_in, 0.55 * height_in
     )
-    weights = frame.area.to_numpy() if survey.cells is not None else np.ones(len(frame))
+    weights = frame.area.to_numpy() if what == "area" else np.ones(len(frame))
     shares, edges = np.histogram(
         (factor * frame[column]).clip(low, high),
         14,
@@ -130,11 +172,10 @@ def measure_panel(
     bars.set(
         xlim=(low, high),
         xticks=[],
-        ylabel="% of the area" if survey.cells is not None else "% of the photos",
+        ylabel=f"% of the {what}",
     )
     bars.set_title(quantity(column).label, size=10)
     bars.spines[["top", "right"]].set_visible(False)
-    scale = matplotlib.cm.ScalarMappable(matplotlib.colors.Normalize(low, high), ramp)
     pages.figures[-1].colorbar(
         scale, bars.inset_axes((0, -0.12, 1, 0.08)), orientation="horizontal", label=unit
     )

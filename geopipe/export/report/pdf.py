@@ -15,11 +15,14 @@ from geopipe.export.report.text import (
     lead_columns,
     order_lines,
     paddock_table,
+    plot_table,
     zone_table,
 )
 from geopipe.export.report.units import Units
 from geopipe.prescription.prescription import Prescription
 from geopipe.survey.survey import Survey
+
+_MOST_PLOTS_LISTED = 200
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,10 @@ def _lay_out(
     heading: Heading,
     units: Units,
 ) -> None:
-    kind = "Change between two surveys" if survey.summary.comparison else "Field survey"
+    shown = survey.shown_layer(bool(prescription))
+    is_trial = shown is survey.plots
+    kind = "Trial survey" if is_trial else "Field survey"
+    kind = "Change between two surveys" if survey.summary.comparison else kind
     facts = [heading.client, heading.farm, f"Mapped {survey.summary.created[:10]}"]
     if prescription:
         product = prescription.record.product
@@ -62,7 +68,7 @@ def _lay_out(
         pages.table(zone_table(prescription, units))
         if prescription.record.zone_classes:
             pages.table(class_table(prescription.record, units))
-    if survey.cells is not None:
+    if shown is survey.cells:
         pages.heading(
             "By field, with one flat rate for a spreader without rate control"
             if prescription
@@ -74,7 +80,10 @@ def _lay_out(
     pages.heading("What the survey found", keep_with_in=height_in + 0.8)
     pages.paragraphs(findings(survey, prescription, units))
     for column in columns:
-        measure_panel(pages, survey, column, height_in, units)
+        measure_panel(pages, survey, shown, column, height_in, units)
+    if is_trial and len(shown) <= _MOST_PLOTS_LISTED:
+        pages.heading("By plot")
+        pages.table(plot_table(shown, columns, units))
     pages.heading(
         "How sure the numbers are", keep_with_in=1.2 if len(pages.figures) > 1 else pages.top_in
     )
@@ -93,6 +102,7 @@ def write_report(
     us_units: bool,
 ) -> None:
     names = [NORTH, *astuple(heading), *survey.summary.fields]
+    names += [] if survey.plots is None else list(survey.plots["plot"])
     if record := prescription and prescription.record:
         names += [record.product.name, record.farm and record.farm.currency]
     with document(path, names, us_units) as pages:

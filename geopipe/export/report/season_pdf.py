@@ -11,8 +11,8 @@ from geopipe.export.report.document import document, title
 from geopipe.export.report.pages import GREEN, GREY, WARNING, Pages, shortened
 from geopipe.export.report.units import Units
 from geopipe.farming.season import Season
-from geopipe.farming.series import COVER
 from geopipe.farming.wedge import Walk
+from geopipe.measures.declarations import FEED_MASS
 
 _GRASS = "#8fbf7f"
 _MOST_LABELS = 70
@@ -26,7 +26,7 @@ def _plain(axes: Axes) -> Axes:
 
 def _wedge(pages: Pages, walk: Walk, units: Units) -> None:
     """A bar is as wide as its paddock is large, so that ground above the line is grass to spare."""
-    (factor, unit, _), wedge, demand = units.of(COVER), walk.wedge, walk.demand
+    (factor, unit, _), wedge, demand = units.of(FEED_MASS), walk.wedge, walk.demand
     axes = _plain(pages.axes(0.6, pages.room(3.2) + 0.75, pages.width_in - 0.6, 2.35))
     widths = (wedge["area_ha"] / wedge["area_ha"].sum()).to_numpy()
     middles, covers = widths.cumsum() - widths / 2, factor * wedge["value"].to_numpy()
@@ -46,7 +46,7 @@ def _wedge(pages: Pages, walk: Walk, units: Units) -> None:
 
 
 def _trends(pages: Pages, season: Season, units: Units) -> None:
-    (factor, unit, _), table, y_in = units.of(COVER), season.farm_table, pages.room(2.1)
+    (factor, unit, _), table, y_in = units.of(FEED_MASS), season.farm_table, pages.room(2.1)
     panels = {
         "average_cover_kg_ha": f"Average farm cover, {unit}",
         "growth_kg_ha_day": f"Growth, {unit} a day",

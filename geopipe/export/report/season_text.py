@@ -10,8 +10,8 @@ from geopipe.export.report.units import Units
 from geopipe.farming.growth import NOISE
 from geopipe.farming.oversowing import LOW_PERCENT
 from geopipe.farming.season import Season
-from geopipe.farming.series import CLOVER, COVER
 from geopipe.farming.wedge import Walk
+from geopipe.measures.declarations import CLOVER_SHARE, FEED_MASS
 from geopipe.measures.registry import estimate_columns, kinds, quantity
 
 _MOST_NAMED = 12
@@ -24,12 +24,12 @@ def _named(names: list[str]) -> str:
 
 
 def _range(value: float, sd: float, units: Units, least: float = 0) -> str:
-    low, high = (units.number(COVER, max(value + sign * Z_90 * sd, least)) for sign in (-1, 1))
+    low, high = (units.number(FEED_MASS, max(value + sign * Z_90 * sd, least)) for sign in (-1, 1))
     return f"{low} to {high}"
 
 
 def _stock_lines(walk: Walk, units: Units) -> list[str]:
-    figures, demand, unit = walk.figures, walk.demand, units.of(COVER)[1]
+    figures, demand, unit = walk.figures, walk.demand, units.of(FEED_MASS)[1]
     if math.isnan(demand.kg_ha_day):
         return ["The number of stock was not given, so there is no demand line, and no days ahead."]
     days, within = figures["days_ahead"], Z_90 * figures["days_ahead_sd"]
@@ -38,27 +38,27 @@ def _stock_lines(walk: Walk, units: Units) -> list[str]:
         for factor, ending in ((1, ""), (Z_90, "_sd"))
     )
     return [
-        f"The stock eat {units.number(COVER, demand.kg_ha_day)} {unit} a day. There are {days:.0f} days of grass ahead "
+        f"The stock eat {units.number(FEED_MASS, demand.kg_ha_day)} {unit} a day. There are {days:.0f} days of grass ahead "
         f"({max(days - within, 0):.0f} to {days + within:.0f}), and {per_unit} of cover for each livestock unit, give or take {per_unit_within}.",
-        f"The demand line runs from {units.number(COVER, demand.pre_grazing_kg_ha)} before grazing to {units.number(COVER, demand.residual_kg_ha)} after it, "
+        f"The demand line runs from {units.number(FEED_MASS, demand.pre_grazing_kg_ha)} before grazing to {units.number(FEED_MASS, demand.residual_kg_ha)} after it, "
         f"for a round of {demand.rotation_days:g} days.",
     ]
 
 
 def grass_lines(walk: Walk, units: Units) -> list[str]:
-    figures, unit = walk.figures, units.of(COVER)[1]
+    figures, unit = walk.figures, units.of(FEED_MASS)[1]
     height_cm, lines = figures["cutting_height_cm"], []
     if len(walk.wedge):
         cover = figures["average_cover_kg_ha"], figures["average_cover_kg_ha_sd"]
         lines.append(
-            f"Average farm cover: {units.number(COVER, cover[0])} {unit} ({_range(*cover, units)}), "
+            f"Average farm cover: {units.number(FEED_MASS, cover[0])} {unit} ({_range(*cover, units)}), "
             f"{f'above {height_cm:g} cm' if height_cm else 'to the ground'}, on {units.area(figures['area_ha'])}."
         )
         lines += _stock_lines(walk, units)
     if not math.isnan(growth := figures["growth_kg_ha_day"]):
         spread = _range(growth, figures["growth_kg_ha_day_sd"], units, -math.inf)
         lines.append(
-            f"Growth since the last visit: {units.number(COVER, growth)} {unit} a day ({spread}), on the paddocks that were left to grow."
+            f"Growth since the last visit: {units.number(FEED_MASS, growth)} {unit} a day ({spread}), on the paddocks that were left to grow."
         )
     for names, why in (
         (walk.closed, "Closed, and left out"),
@@ -70,15 +70,15 @@ def grass_lines(walk: Walk, units: Units) -> list[str]:
 
 def photo_lines(season: Season, units: Units) -> list[str]:
     """What would narrow growth."""
-    rows, unit = season.latest.dropna(subset="growth_low"), units.of(COVER)[1]
+    rows, unit = season.latest.dropna(subset="growth_low"), units.of(FEED_MASS)[1]
     if rows.empty:
         return []
-    within = units.number(COVER, Z_90 * rows["growth_kg_ha_day_sd"].median())
+    within = units.number(FEED_MASS, Z_90 * rows["growth_kg_ha_day_sd"].median())
     line = f"A paddock's growth is known to within about {within} {unit} a day."
     if len(short := rows.dropna(subset="photos_needed")):
         now, needed, then = short[["photos", "photos_needed", "growth_within_then"]].median()
         return [
-            f"{line} With {needed:.0f} photos of a paddock at each visit, in place of {now:.0f}, that would be {units.number(COVER, then)}."
+            f"{line} With {needed:.0f} photos of a paddock at each visit, in place of {now:.0f}, that would be {units.number(FEED_MASS, then)}."
         ]
     is_noise = bool((rows["growth_note"] == NOISE).any())
     return [
@@ -91,11 +91,9 @@ def photo_lines(season: Season, units: Units) -> list[str]:
 def _growth_cell(row: pd.Series, units: Units) -> str:
     if pd.isna(row["growth_low"]):
         return "-" if pd.isna(row["growth_note"]) else str(row["growth_note"])
-    spread = (
-        f"{units.number(COVER, row['growth_low'])} to {units.number(COVER, row['growth_high'])}"
-    )
+    spread = f"{units.number(FEED_MASS, row['growth_low'])} to {units.number(FEED_MASS, row['growth_high'])}"
     value = row["growth_kg_ha_day"]
-    return f"{'unsure' if pd.isna(value) else units.number(COVER, value)} ({spread})"
+    return f"{'unsure' if pd.isna(value) else units.number(FEED_MASS, value)} ({spread})"
 
 
 def paddock_table(season: Season, units: Units) -> list[list[str]]:
@@ -106,16 +104,16 @@ def paddock_table(season: Season, units: Units) -> list[list[str]]:
         for name in estimate_columns(rows.columns.drop("growth_kg_ha_day"))
         if rows[name].notna().any()
     ]
-    leads = [COVER, CLOVER, *(name for kind in kinds().values() for name in kind.leads)]
+    leads = [FEED_MASS, CLOVER_SHARE, *(name for kind in kinds().values() for name in kind.leads)]
     columns = list(dict.fromkeys(name for name in (*leads, *mapped[:1]) if name in mapped))[:2]
-    has_grass = COVER in columns
-    labels = {COVER: "Cover", CLOVER: "Clover"}
+    has_grass = FEED_MASS in columns
+    labels = {FEED_MASS: "Cover", CLOVER_SHARE: "Clover"}
     headings = (
         f"{labels.get(name) or quantity(name).label}, {units.of(name)[1].split(' of ')[0]}"
         for name in columns
     )
     table = [["Paddock", "Seen", *headings, *["Growth a day"] * has_grass]]
-    for _, row in (rows.sort_values(COVER, ascending=False) if has_grass else rows).iterrows():
+    for _, row in (rows.sort_values(FEED_MASS, ascending=False) if has_grass else rows).iterrows():
         values = [
             units.number(name, row[name])
             + f" ± {units.number(name, Z_90 * row[f'{name}_sd'])}"
@@ -148,8 +146,8 @@ def clover_table(candidates: pd.DataFrame, units: Units) -> list[list[str]]:
     return [["Paddock", "Clover now, %", "Earlier, %", "Why"]] + [
         [
             row["field"],
-            f"{units.number(CLOVER, row['value'])} ± {units.number(CLOVER, Z_90 * row['sd'])}",
-            f"{units.number(CLOVER, row['was'])} on {row['since']:%d %b %y}"
+            f"{units.number(CLOVER_SHARE, row['value'])} ± {units.number(CLOVER_SHARE, Z_90 * row['sd'])}",
+            f"{units.number(CLOVER_SHARE, row['was'])} on {row['since']:%d %b %y}"
             if row["since"] < row["day"]
             else "-",
             row["oversow"],

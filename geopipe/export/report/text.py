@@ -4,6 +4,7 @@ import itertools
 
 import pandas as pd
 
+from geopipe.core.names import as_counted
 from geopipe.core.notes import is_for_operator
 from geopipe.core.quantities import CHANGE
 from geopipe.core.shares import Z_90
@@ -25,7 +26,7 @@ from geopipe.survey.survey import Survey
 
 def lead_columns(survey: Survey, prescription: Prescription | None) -> list[str]:
     """The one quantity of each measure that a farmer asks about, that of the rule first."""
-    frame = survey.main_layer
+    frame = survey.shown_layer(bool(prescription))
     mapped = [name for name in estimate_columns(frame.columns) if frame[name].notna().any()]
     rules = prescription.record.rules.values() if prescription else ()
     ruled = [quantity(rule.column).follows or rule.column for rule in rules]
@@ -39,16 +40,18 @@ def _mean_sd(frame: pd.DataFrame, column: str) -> float:
 
 
 def findings(survey: Survey, prescription: Prescription | None, units: Units) -> list[str]:
-    summary = survey.summary
-    lines = []
+    summary, frame = survey.summary, survey.shown_layer(bool(prescription))
+    is_trial, lines = frame is survey.plots, []
     for column in lead_columns(survey, prescription):
-        low, high = (
-            units.number(column, value) for value in survey.main_layer[column].quantile([0.1, 0.9])
-        )
+        mean = frame[column].mean() if is_trial else summary.means[column]
+        low, high = (units.number(column, value) for value in frame[column].quantile([0.1, 0.9]))
         height = f", cut at {summary.cutting_height_cm:g} cm" if quantity(column).is_cut else ""
+        most = "most plots are" if is_trial else "most of the ground is"
         lines.append(
-            f"{quantity(column).label}: {units.number(column, summary.means[column])} {units.of(column)[1]} on average{height}; most of the ground is between {low} and {high}."
+            f"{quantity(column).label}: {units.number(column, mean)} {units.of(column)[1]} on average{height}; {most} between {low} and {high}."
         )
+    if is_trial:  # the summary's totals take in the alleys
+        return lines
     own = (kind.findings(summary, units.area) for kind in kinds_in(survey.main_layer.columns))
     return [*lines, *itertools.chain(*own), *change_lines(summary, units.area)]
 
@@ -131,17 +134,23 @@ def zone_table(prescription: Prescription, units: Units) -> list[list[str]]:
     return rows if dosing.product.n_percent else [row[1:] for row in rows]
 
 
+def _headings(columns: list[str], units: Units) -> list[str]:
+    return [f"{quantity(name).label}, {units.of(name)[1].split(' of ')[0]}" for name in columns]
+
+
+def plot_table(plots: pd.DataFrame, columns: list[str], units: Units) -> list[list[str]]:
+    rows = sorted(plots[["plot", *columns]].to_numpy(), key=lambda row: as_counted(row[0]))
+    return [
+        ["Plot", *_headings(columns, units)],
+        *([name, *map(units.number, columns, values, strict=True)] for name, *values in rows),
+    ]
+
+
 def paddock_table(
     survey: Survey, prescription: Prescription | None, units: Units
 ) -> list[list[str]]:
     columns = lead_columns(survey, prescription)[: 1 if prescription else 3]
-    rows = [
-        [
-            "Field",
-            "Area",
-            *(f"{quantity(name).label}, {units.of(name)[1].split(' of ')[0]}" for name in columns),
-        ]
-    ]
+    rows = [["Field", "Area", *_headings(columns, units)]]
     for name, totals in survey.summary.fields.items():
         rows.append(
             [
@@ -190,9 +199,13 @@ def _checked(column: str, fit: Fit, units: Units) -> str:
 
 
 def confidence(survey: Survey, prescription: Prescription | None, units: Units) -> list[str]:
-    summary = survey.summary
-    lines = []
-    if totals := summary.totals:
+    summary, frame = survey.summary, survey.shown_layer(bool(prescription))
+    lines, place = [], "plot" if frame is survey.plots else "spot"
+    if place == "plot":
+        lines.append(
+            f"The imagery measured {frame['observed_m2'].gt(0).sum()} of {len(frame)} plots."
+        )
+    elif totals := summary.totals:
         lines.append(_coverage(totals, units))
         if prescription and prescription.record.no_estimate_ha and not prescription.record.spot:
             lines.append(
@@ -205,11 +218,11 @@ def confidence(survey: Survey, prescription: Prescription | None, units: Units) 
             lines += [f"{units.area(unknown_ha)} has no estimate."] * bool(unknown_ha)
     lines += withheld_lines(summary, units.area)
     for column in lead_columns(survey, prescription):
-        if (sd := _mean_sd(survey.main_layer, column)) == 0:
+        if (sd := _mean_sd(frame, column)) == 0:
             continue
-        line = f"{quantity(column).label}: nine times in ten, a spot's true value is within {units.number(column, Z_90 * sd)} of its estimate ({units.of(column)[1]})."
-        if f"{column}_low" in survey.main_layer:
-            middle = survey.main_layer.dropna(subset=column).sort_values(column)
+        line = f"{quantity(column).label}: nine times in ten, a {place}'s true value is within {units.number(column, Z_90 * sd)} of its estimate ({units.of(column)[1]})."
+        if f"{column}_low" in frame:
+            middle = frame.dropna(subset=column).sort_values(column)
             value, low, high = (
                 units.number(column, middle[f"{column}{ending}"].iloc[len(middle) // 2])
                 for ending in ("", "_low", "_high")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geopipe.core.units import HA_PER_ACRE, KG_PER_LB, M2_PER_FT2, M2_PER_HA, RATE_UNITS
+from geopipe.core.units import HA_PER_ACRE, KG_PER_LB, M2_PER_FT2, M2_PER_HA, M_PER_FT, RATE_UNITS
 from geopipe.measures.registry import quantity
 from geopipe.prescription.products import Dosing
 from geopipe.prescription.record import Terms
@@ -55,6 +55,8 @@ class Units:
             return 100, shown.unit.replace("share", "%"), 0
         if self.is_us and shown.unit == "kg DM/ha":
             return 1 / RATE_UNITS["lb/ac"], "lb DM/ac", 0
+        if self.is_us and shown.unit == "m":
+            return 12 / M_PER_FT, "in", 1
         if self.is_us and shown.unit == "plants/m²":
             return M2_PER_FT2, "plants/ft²", 1
         return 1, shown.unit, shown.decimals

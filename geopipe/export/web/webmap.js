@@ -130,7 +130,7 @@ async function showSurvey(map, data) {
 
   if (data.imagery) overlays.Imagery = L.imageOverlay(data.imagery.url, data.imagery.bounds, { pane: "imagery" });
   overlays.Fields = L.geoJSON(data.fields, { style: { color: "#111", weight: 2, fill: false }, interactive: false });
-  if (data.plots) overlays.Plots = shapes(data.plots, { color: "#111", weight: 1, fillOpacity: 0 });
+  if (data.plots) overlays.Plots = L.geoJSON(data.plots, { style: { color: "#111", weight: 1, fill: false }, interactive: false });
   if (data.photos.length) overlays.Photos = photoMarkers(data.photos);
   Object.values(overlays).forEach((overlay) => overlay.addTo(map));
   // Off until asked for: fetching tiles tells their server where the field is.
@@ -151,7 +151,7 @@ async function showSurvey(map, data) {
     const sd = data.cells.layers.find((layer) => layer.column === `${current.column}_sd`);
     const spread = sd && value !== null ? ` ± ${valueAt(sd, cell)?.toFixed(sd.decimals)}` : "";
     const text = value === null ? "No estimate" : `${value.toFixed(current.decimals)}${spread} ${current.unit}`;
-    tooltip.setLatLng(event.latlng).setContent(linesOf([text])).addTo(map);
+    tooltip.setLatLng(event.latlng).setContent(linesOf([data.cells.names?.[cell - 1], text].filter(Boolean))).addTo(map);
   });
   document.body.dataset.drawn = Math.round(performance.now());
 }

@@ -6,6 +6,7 @@ colours itself. That stays small and quick where tens of thousands of polygons w
 
 import base64
 import io
+import itertools
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -130,10 +131,22 @@ def _layer(column: str, values: Array) -> dict[str, Any]:
     }
 
 
-def _cells(cells: gpd.GeoDataFrame, cell_m: float) -> dict[str, Any]:
+def _plot_numbers(plots: gpd.GeoDataFrame, grid: Grid) -> Array:
+    shapes = zip(plots.geometry.to_crs(_MERCATOR), itertools.count(1))
+    return np.asarray(
+        features.rasterize(shapes, grid.shape, transform=grid.transform, dtype="int32")
+    )
+
+
+def _cells(cells: gpd.GeoDataFrame, cell_m: float | None) -> dict[str, Any]:
+    """With no `cell_m`, they are plots."""
     columns = [name + ending for name in estimate_columns(cells.columns) for ending in ("", "_sd")]
     grid, corners = _screen_grid(tuple(cells.total_bounds), cells.crs)
-    numbers = _cell_numbers(cells, cell_m, grid, _MOST_VALUES // len(columns))
+    numbers = (
+        _cell_numbers(cells, cell_m, grid, _MOST_VALUES // len(columns))
+        if cell_m
+        else _plot_numbers(cells, grid)
+    )
     is_shown = np.bincount(numbers.ravel(), minlength=len(cells) + 1) > 0
     is_shown[0] = False
     renumbered = (is_shown.cumsum() * is_shown).astype("<u4")[numbers]
@@ -147,6 +160,7 @@ def _cells(cells: gpd.GeoDataFrame, cell_m: float) -> dict[str, Any]:
             renumbered.view(np.uint8).reshape(*grid.shape, 4)[..., :3], "png", compress_level=3
         ),
         "bounds": corners,
+        "names": None if cell_m else list(shown["plot"]),
         "layers": [
             _layer(name, shown[name].to_numpy(float)) for name in columns if is_telling[name]
         ],
@@ -227,16 +241,19 @@ def write_webmap(
     prescription: Prescription | None = None,
 ) -> None:
     assert survey.cells is not None and survey.fields is not None
+    shown = survey.shown_layer(bool(prescription))
     with quiet_helper() as helper:
         imagery = helper.submit(_imagery, preview) if preview.exists() else None
         from geopipe.export.web.leaflet import page_showing
 
         data = {
-            "cells": _cells(survey.cells, survey.summary.settings.cell_m),
+            "cells": _cells(
+                shown, survey.summary.settings.cell_m if shown is survey.cells else None
+            ),
             "fields": _geojson(survey.fields, [[name] for name in survey.fields["field"]]),
-            "plots": None
-            if survey.plots is None
-            else _geojson(survey.plots, _value_lines(survey.plots, "plot")),
+            "plots": _geojson(survey.plots, [[]] * len(survey.plots))
+            if survey.is_trial and survey.plots is not None
+            else None,
             "photos": [] if survey.photos is None else _photos(survey.photos, thumbnails),
             "zones": None if prescription is None else _zones(prescription),
             "imagery": imagery.result() if imagery else None,

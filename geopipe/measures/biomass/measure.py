@@ -26,7 +26,7 @@ from geopipe.measures.biomass.head import PARTS, READING_SETS, MassHead, parts_f
 from geopipe.measures.biomass.parts import rebuild_masses, reconcile_masses
 from geopipe.measures.biomass.quadrats import quadrat_picture, quadrat_tiling
 from geopipe.measures.clover.measure import Clover
-from geopipe.measures.declarations import Needs, Setup
+from geopipe.measures.declarations import FEED_MASS, Needs, Setup
 from geopipe.measures.findings import Core, Reading
 from geopipe.measures.measure import Measure
 from geopipe.measures.network import ModelMeasure
@@ -80,7 +80,7 @@ class Biomass(ModelMeasure):
         "dm_grass_kg_ha": _mass("Grass and weed dry matter"),
         "dm_dead_kg_ha": _mass("Dead dry matter", "brown"),
     }
-    leads = ("dm_total_kg_ha",)
+    leads = (FEED_MASS,)
     on_bare_soil = {"dm_green_kg_ha": 0}
 
     @classmethod

@@ -29,7 +29,7 @@ from geopipe.inference.model import Model
 from geopipe.measures import withholding
 from geopipe.measures.clover.samples import SHARE_COLUMNS, read_share
 from geopipe.measures.clover.windows import PAIRED, read_twice
-from geopipe.measures.declarations import Needs, Setup
+from geopipe.measures.declarations import CLOVER_SHARE, Needs, Setup
 from geopipe.measures.findings import Core, Reading
 from geopipe.measures.measure import DISAGREEMENT
 from geopipe.measures.network import ModelMeasure
@@ -89,7 +89,7 @@ class Clover(ModelMeasure):
             for end in ("low", "high")
         },
     }
-    leads = ("clover_fraction",)
+    leads = (CLOVER_SHARE,)
     on_bare_soil = {"soil_cover": 1}
     covers = dict(zip((*_GREEN, "soil"), _COVERS, strict=True))
 

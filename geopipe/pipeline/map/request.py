@@ -112,7 +112,7 @@ def make_request(options: MapOptions) -> MapRequest:
     inputs = list(options.inputs)
     if options.scheduler:  # its workers have their own working folders
         inputs = [path if is_url(path) else os.path.abspath(path) for path in inputs]
-    found = discover(inputs, options.bands)
+    found = discover(inputs, options.bands, besides=filter(None, [options.dsm, options.ground]))
     photos = prepare_photos(found.photos, options, options.boundary is not None)
     orthos = usable_orthos(found.orthos, bool(photos))
     places = [photo.position for photo in photos if photo.position]
@@ -128,6 +128,8 @@ def make_request(options: MapOptions) -> MapRequest:
     device = Device.choose(options)
     bands = (everything.has_colour, everything.index_names) if everything else ()
     measures = choose_measures(Setup(options, device, *bands))
+    if (options.dsm or options.ground) and not any(measure.own_files for measure in measures):
+        note("`dsm` and `ground` are of no use to the measures that were asked for.")
     canopy = read_canopy(options.canopy_height) if options.canopy_height else None
     if canopy and not any(measure.needs.takes_layers for measure in measures):
         note("`canopy_height` is of no use to the measures that were asked for.")

@@ -8,9 +8,10 @@ from geopipe.core.folder import OutputFolder, open_output
 from geopipe.core.manifest import STATE
 from geopipe.core.notes import collecting, note
 from geopipe.export.gis.exclusion_files import rescue_exclusions
+from geopipe.export.gis.fine_rasters import write_index_maps
 from geopipe.export.gis.plant_edits import PlantStream, read_edits
 from geopipe.export.gis.rasters import write_preview
-from geopipe.export.gis.survey_files import PRESCRIPTION, SURVEY_FILES, read_summary
+from geopipe.export.gis.survey_files import INDEX_MAPS, PRESCRIPTION, SURVEY_FILES, read_summary
 from geopipe.export.pictures import thumbnails, write_pictures, write_plant_table
 from geopipe.observe.observed import Observed
 from geopipe.observe.preview import make_preview
@@ -118,6 +119,8 @@ def map_survey(options: MapOptions) -> Survey:
             write_pictures(
                 folder.staging, request.measures, observed, options.masks, options.progress
             )
+            for run in observed.runs if options.index_maps else ():
+                write_index_maps(folder.staging / INDEX_MAPS, run, options.progress)
             remember(folder.staging, options)
             folder.publish(SURVEY_FILES, inputs=_files_read(request))
     return survey

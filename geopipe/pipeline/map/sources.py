@@ -24,7 +24,7 @@ _FINEST_GSD_M = 2e-5
 
 def usable_orthos(found: Sequence[Ortho], has_photos: bool) -> list[Ortho]:
     orthos = stack_band_files(found)
-    usable = [ortho for ortho in orthos if ortho.has(*COLOURS) or "ndvi" in layer_names(ortho)]
+    usable = [ortho for ortho in orthos if ortho.has(*COLOURS) or layer_names(ortho)]
     for ortho in orthos:
         if ortho.gsd_m < _FINEST_GSD_M:
             raise GeopipeError(
@@ -39,7 +39,7 @@ def usable_orthos(found: Sequence[Ortho], has_photos: bool) -> list[Ortho]:
             )
         if not usable and not has_photos:
             raise GeopipeError(
-                f"{ortho.name} has the bands {', '.join(ortho.bands)}: neither red, green and blue, nor red and NIR. Give the other bands' files too, or check `bands`."
+                f"{ortho.name} has the bands {', '.join(ortho.bands)}: neither red, green and blue, nor red and NIR. Give the other bands' files too, or check `bands`; one that is already an index is ndvi, ndre or index."
             )
         note(f"{ortho.name} was left out: it has neither colour nor red and NIR.")
     return usable
@@ -47,6 +47,10 @@ def usable_orthos(found: Sequence[Ortho], has_photos: bool) -> list[Ortho]:
 
 def _refusal(measure: Measure, orthos: list[Ortho], photos: list[Photo]) -> GeopipeError:
     """Why nothing in the inputs suits a measure."""
+    if not measure.needs.takes_photos:
+        return GeopipeError(
+            f"{measure.name.capitalize()} needs an orthomosaic. Give the one of the same flight."
+        )
     scaled = [(photo.gsd_m, photo.name) for photo in photos if photo.gsd_m]
     if photos and not scaled:
         return GeopipeError(
@@ -99,7 +103,8 @@ def pair_with_mosaics(
             for ortho in (ortho for ortho in rest if not layer_names(ortho)):
                 note(f"{ortho.name} is not fit for {measure.name}, and was not used for it.")
         if fine and crs:
-            extra = [*rest, *filter(None, [canopy])] if needs.takes_layers else []
+            extra = [*rest, *filter(None, [canopy])] if needs.takes_layers else measure.own_files
             mosaic, gsd_m = Mosaic.of(fine, crs, extra), max(ortho.gsd_m for ortho in fine)
-            pairs.append((measure.suited_to(gsd_m, mosaic.extent.area, is_photo=False), mosaic))
+            suited = measure.suited_to(gsd_m, mosaic.extent.area, is_photo=False)
+            pairs.append((suited.prepared_on(mosaic), mosaic))
     return pairs, Mosaic.of(coarse, crs) if coarse and crs else None

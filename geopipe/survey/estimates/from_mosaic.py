@@ -1,5 +1,6 @@
 """Cell and plot estimates from a mosaic's observations."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,11 @@ import pandas as pd
 import shapely
 
 from geopipe.inference.blocks import block_grid, squares_of
+from geopipe.measures.declarations import Percentile
 from geopipe.observe.mosaics import Observations
 from geopipe.survey.cells import KEY, Regions
 from geopipe.survey.estimates.accumulator import Accumulator
+from geopipe.survey.estimates.percentiles import percentiles
 from geopipe.survey.estimates.plant_layers import LayerSink, PlantLayers
 from geopipe.survey.estimates.uncertainty import from_blocks, value_columns
 from geopipe.survey.fields import field_of_points
@@ -59,6 +62,18 @@ def _onto_nearest_cells(by_block: pd.DataFrame, regions: Regions) -> pd.DataFram
     return by_block.set_axis(pd.MultiIndex.from_frame(keys))
 
 
+def _with_percentiles(
+    frame: pd.DataFrame, found: pd.DataFrame, wanted: Mapping[str, Percentile]
+) -> pd.DataFrame:
+    """Each shares the error of its mean."""
+    columns: dict[str, pd.Series] = {}
+    found = found.reindex(frame.index)
+    for name, each in wanted.items():
+        mean = each.top if each.top in frame else frame.columns[1]
+        columns |= {name: found[name], f"{name}_sd": frame[f"{mean}_sd"].where(found[name].notna())}
+    return frame.assign(**columns)
+
+
 def estimate_from_mosaic(run: Observations, regions: Regions, sink: LayerSink) -> MosaicEstimates:
     measure = run.measure
     totals = [
@@ -83,6 +98,12 @@ def estimate_from_mosaic(run: Observations, regions: Regions, sink: LayerSink) -
         if total is totals[0] and not regions.has_boundary:
             by_block = _onto_nearest_cells(by_block, regions)
         frames.append(from_blocks(measure, by_block, area_m2, gsd_m, run.plan.is_sample))
+    if wanted := measure.percentiles(of_plots=False):
+        found = percentiles(run, wanted, regions.fields.geometry.to_numpy(), regions.cell_m)
+        frames[0] = _with_percentiles(frames[0], found, wanted)
+    if regions.plots is not None and (wanted := measure.percentiles(of_plots=True)):
+        found = percentiles(run, wanted, regions.plots.geometry.to_numpy(), None)
+        frames[1] = _with_percentiles(frames[1], found, wanted)
     return MosaicEstimates(
         frames[0], frames[1].reset_index(drop=True) if len(frames) > 1 else None, facts
     )

@@ -1,0 +1,1 @@
+"""Crop height, from a flight's surface model."""
