@@ -37,7 +37,7 @@ def demo(options: DemoOptions) -> None:
 
     result = run_demo(options)
     printing.survey(result.survey.summary, options.output)
-    printing.prescription(result.prescription.record, options.output)
+    printing.prescription(result.prescription, options.output)
     click.echo(
         f"Error against the simulated truth (RMSE of clover cover): {100 * result.photo_rmse:.1f} points on the photos, "
         f"{100 * result.map_rmse:.1f} on the map. Real fields are harder."
@@ -115,7 +115,7 @@ def prescribe(options: PrescribeOptions) -> None:
     if options.only_shows_zones:
         printing.zones(show_zones(options), options.folder)
     else:
-        printing.prescription(prescribe_survey(options).record, options.folder)
+        printing.prescription(prescribe_survey(options), options.folder)
 
 
 @commands.taking(ReexportOptions)
@@ -124,7 +124,7 @@ def export(options: ReexportOptions) -> None:
     from geopipe.cli import printing
     from geopipe.pipeline.prescription import export_again
 
-    printing.prescription(export_again(options).record, options.folder)
+    printing.prescription(export_again(options), options.folder)
 
 
 @commands.taking(ReportOptions)

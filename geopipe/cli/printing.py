@@ -17,6 +17,8 @@ from geopipe.export.report.units import Units
 from geopipe.farming.changes import change_lines
 from geopipe.measures.registry import kinds_in, quantity
 from geopipe.pipeline.inspection import Inspected
+from geopipe.prescription.prescription import Prescription, doses
+from geopipe.prescription.reasons import EDITED, RULE
 from geopipe.prescription.record import PrescriptionRecord, ZoneClass
 from geopipe.survey.estimates.withheld import withheld_lines
 from geopipe.survey.evidence.answers import REVIEW
@@ -153,26 +155,34 @@ def _total_lines(record: PrescriptionRecord) -> list[str]:
     what, area, share = (
         f"{total} {unit} of {record.product.name}",
         _area(record.area_ha),
-        f"({record.saving_share:z.0%})",
+        f" ({record.saving_share:z.0%})" * bool(record.saving_share or not record.saving_product),
     )
     if not is_nitrogen:
         return [
             f"Total: {what} on {area}.",
-            f"Saving against the uniform rate: {saving} {unit} {share}.",
+            f"Saving against the uniform rate: {saving} {unit}{share}.",
         ]
     return [
         f"Total N: {total_n} kg on {area}, as {what}.",
-        f"Saving against the uniform rate: {saving_n} kg N {share}, or {saving} {unit} of product.",
+        f"Saving against the uniform rate: {saving_n} kg N{share}, or {saving} {unit} of product.",
     ]
 
 
-def prescription(record: PrescriptionRecord, folder: Path) -> None:
-    zone_lines = _zone_lines(record.settings.column or "", record.zone_classes)
-    pairs = zip(zone_lines, record.settings.rates, strict=False)
-    lines = [
-        *(f"{line}, at {record.dosing.label(rate)}." for line, rate in pairs),
-        *_total_lines(record),
+def _own_rate_lines(found: Prescription) -> list[str]:
+    record, typed = found.record, found.record.settings.rates
+    pairs = zip(_zone_lines(record.settings.column or "", record.zone_classes), typed, strict=False)
+    held = sorted(set(doses(found.zones)[found.zones["basis"].isin([RULE, EDITED])].round(2)))
+    if not record.zone_classes or set(held) <= {round(rate, 2) for rate in typed}:
+        return [f"{line}, at {record.dosing.label(rate)}." for line, rate in pairs]
+    return [
+        *(f"{line}, asked at {record.dosing.label(rate)}." for line, rate in pairs),
+        f"Limits or edits changed those. The files hold {', '.join(f'{rate:g}' for rate in held)} {record.dosing.dose_unit}.",
     ]
+
+
+def prescription(found: Prescription, folder: Path) -> None:
+    record = found.record
+    lines = [*_own_rate_lines(found), *_total_lines(record)]
     if record.cost is not None and record.saving_cost is not None:
         lines.append(
             f"Cost: {record.money(record.cost, 2)}. Saving: {record.money(record.saving_cost, 2)}."

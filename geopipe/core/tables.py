@@ -379,7 +379,8 @@ def match_file_names(table: Table, column: str, names: Collection[str]) -> pd.Se
 
 def inert(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_START) else value
+    is_formula = isinstance(value, str) and value.startswith(_FORMULA_START)
+    return f"'{value}" if is_formula and not re.fullmatch(r"-\d+(\.\d+)?", str(value)) else value
 
 
 def write_csv(frame: pd.DataFrame, path: Path, append: bool = False) -> None:

@@ -24,17 +24,22 @@ from geopipe.survey.site_error import Level, bias_kept
 from geopipe.survey.summary import Changed, Comparison, Summary, SurveySettings
 from geopipe.survey.survey import INTERPOLATED, Survey, sources
 
-_LEAST_SHARE = 0.5
+_LEAST_SHARE = 0.9
 _LEAST_PAIRS = 20
 _SD_PER_MEDIAN = 1.4826
 
 
 def _onto(cells: gpd.GeoDataFrame, source: gpd.GeoDataFrame, columns: list[str]) -> pd.DataFrame:
-    """Means by area, on cells of which at least half is known. An SD is averaged too, as neighbours err together."""
+    """Means by area, on cells of which nearly all is known. An SD is averaged too, as neighbours err together."""
     source = source.to_crs(cells.crs)
     shapes, targets = source.geometry.to_numpy(), cells.geometry.to_numpy()
     shape, target = shapely.STRtree(targets).query(shapes)
     shared_m2 = shared_areas_m2(shapes, targets, shape, target)
+    # A cell that reaches over the fence is partly of other ground.
+    in_field_m2 = (
+        pd.Series(shared_m2).groupby([shape, cells["field"].to_numpy()[target]]).transform("sum")
+    )
+    shared_m2 = shared_m2 * (in_field_m2.to_numpy() > _LEAST_SHARE * shapely.area(shapes)[shape])
     values = source[[*columns, *(f"{name}_sd" for name in columns)]].assign(
         seen=source["observed_m2"] / source.area,
         interpolated=source["source"].eq(INTERPOLATED).astype(float),

@@ -3,10 +3,26 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from geopipe.core.errors import GeopipeError
 from geopipe.core.notes import note
 from geopipe.core.units import M_PER_FT
-from geopipe.imagery.ortho import Ortho, describe_ortho, open_raster, sample_of
+from geopipe.imagery.ortho import (
+    MOST_ELEVATION,
+    Ortho,
+    describe_ortho,
+    open_raster,
+    sample_of,
+    true_samples,
+)
+
+_FAR_FROM_ZERO_M = 10.0
+
+
+def usual_level_m(ortho: Ortho) -> float:
+    levels_m = true_samples(ortho, sample_of(ortho), ortho.bands[0])
+    return float(np.median(levels_m)) if levels_m.size else np.nan
 
 
 def read_elevations(path: Path, role: str) -> Ortho:
@@ -23,4 +39,10 @@ def read_elevations(path: Path, role: str) -> Ortho:
         note(f"The elevations in {path.name} were taken to be in feet.")
     factor, (scale, offset) = M_PER_FT if is_in_feet else 1.0, ortho.scaling[0]
     scaling = ((factor * scale, factor * offset), *ortho.scaling[1:])
-    return replace(ortho, bands=(role, *ortho.bands[1:]), scaling=scaling)
+    ortho = replace(ortho, bands=(role, *ortho.bands[1:]), scaling=scaling)
+    # Stitchers and warpers fill the edges with zero, and often do not say so.
+    no_zeros = replace(ortho, nodata=(0, *ortho.nodata[1:]))
+    is_declared = ortho.nodata[0] is not None and abs(ortho.nodata[0]) < MOST_ELEVATION
+    return (
+        no_zeros if not is_declared and abs(usual_level_m(no_zeros)) > _FAR_FROM_ZERO_M else ortho
+    )

@@ -42,7 +42,7 @@ RETRYING = {"GDAL_HTTP_MAX_RETRY": 4, "GDAL_HTTP_RETRY_DELAY": 0.5}
 """For a server that is busy for a moment."""
 
 _PLACEHOLDER_REACH = {False: 20_000.0, True: 0.2}  # in metres, or in degrees
-_MOST_ELEVATION = 9999  # which is itself a usual nodata
+MOST_ELEVATION = 9999  # which is itself a usual nodata
 _SAMPLE_SIDE_PX = 96
 _SAMPLES_ACROSS = 5
 
@@ -108,7 +108,7 @@ class Ortho:
         """For (row, column, band) of the bands at `places`. Spectral bands end at different edges."""
         if self.bands[0] in (*ELEVATIONS, "index"):  # these may well be below zero
             return np.asarray(
-                (np.abs(stored[..., 0]) < _MOST_ELEVATION) & (stored[..., 0] != self.nodata[0])
+                (np.abs(stored[..., 0]) < MOST_ELEVATION) & (stored[..., 0] != self.nodata[0])
             )
         is_spectral = self.has("nir") and stored.dtype != np.uint8
         return has_data(stored, [self.nodata[place] for place in places], is_spectral)
@@ -286,7 +286,8 @@ def describe_ortho(path: str, given_bands: tuple[str, ...] | None = None) -> Ort
             described_role(text, dataset.tags(band) | dataset.tags(band, ns="IMAGERY"), flag)
             for band, text, flag in zip(dataset.indexes, dataset.descriptions, flags, strict=True)
         ]
-        if described[0] == "other" and dataset.count <= 2 and sample.dtype.kind == "f":
+        has_fractions = sample.dtype.kind == "f" or dataset.scales[0] != 1
+        if described[0] == "other" and dataset.count <= 2 and has_fractions:
             described[0] = index_in_name(shown)
         bits = (
             dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS") if sample.dtype.kind == "u" else None

@@ -3,6 +3,7 @@
 import datetime
 import inspect
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -105,6 +106,8 @@ class Declared:
             forms = get_args(self.given_type)
             items = as_tuple(given, str in forms and os.PathLike[str] not in forms, self.is_size)
             value = tuple(self._item(item) for item in items)
+            if self.limits and any(re.fullmatch(r"0\d\d", str(item)) for item in items[1:]):
+                raise GeopipeError(f"`{self.name}`: write thousands with no separator.")
         else:
             value = self._item(given)
         try:

@@ -16,6 +16,7 @@ from geopipe.prescription.rates import Limits
 from geopipe.prescription.reasons import CAP, MAX_RATE
 from geopipe.prescription.rules import Rule, load_rule
 
+_FEWEST_SEEDS_HA = 1000
 LEAST_DRESSING_KG_HA = 9.0
 """The lowest rate of nitrogen that advisers give."""
 
@@ -101,6 +102,27 @@ def _paddock(
     )
 
 
+def _check_rates(options: RateSettings, dosing: Dosing) -> None:
+    if options.unit and (options.yearly_cap is not None or options.n_applied):
+        raise GeopipeError(
+            "`yearly_cap` and `n_applied` count nitrogen, which a product with `unit` is not. Limit it with `max_rate`."
+        )
+    for name, rates in (("base_rate", [options.base_rate or 0]), ("rates", options.rates)):
+        for rate in filter(None, rates):
+            if rate > dosing.most:
+                raise GeopipeError(
+                    f"`{name}`: over {dosing.label(round(dosing.most))} is too much. Check it against `unit`."
+                )
+            if dosing.kind == "count" and dosing.metric_rate(rate) < _FEWEST_SEEDS_HA:
+                raise GeopipeError(
+                    f"`{name}`: {dosing.label(rate)} is too little. Write thousands with no separator, and check `unit`."
+                )
+            if options.unit and not math.isclose(rate, round(rate, 2), rel_tol=0.002):
+                raise GeopipeError(
+                    f"`{name}`: the tractor's files hold two decimals, too few for {dosing.label(rate)}. Round it, or give a smaller `unit`."
+                )
+
+
 def read_paddocks(
     fields: gpd.GeoDataFrame,
     options: RateSettings,
@@ -110,11 +132,7 @@ def read_paddocks(
     """An attribute overrides the rule and the base rate. Of two limits, the stricter holds."""
     if options.max_rate is not None and options.min_rate > options.max_rate:
         raise GeopipeError("`min_rate` is above `max_rate`. Exchange them.")
-    for name, rates in (("base_rate", [options.base_rate or 0]), ("rates", options.rates)):
-        if max(rates, default=0) > dosing.most:
-            raise GeopipeError(
-                f"`{name}`: over {dosing.label(round(dosing.most))} is too much. Check it against `unit`."
-            )
+    _check_rates(options, dosing)
     meanings = recognise(fields.columns, bool(dosing.product.n_percent))
     return [
         _paddock(

@@ -80,6 +80,10 @@ def _rows(
         boom, is_on & boom.touching(ground), ground, most
     )
     dose = float(paddock.limits.allow(np.array([paddock.base_rate]), paddock.base_rate)[0])
+    if abs(dose - paddock.base_rate) > 0.01 * paddock.base_rate:
+        raise GeopipeError(
+            f"The limits would turn the `base_rate` into {dose:g}, and so change the dose of what is in the tank. Give a rate that is within them."
+        )
     is_unseen = is_sprayed & shapely.intersects(unseen, shapes)
     is_unseen[is_unseen] = (
         areas_within(shapes[is_unseen], unseen) > shapely.area(shapes[is_unseen]) / 2

@@ -47,6 +47,21 @@ def _given_names(frame: gpd.GeoDataFrame, kind: str) -> pd.Series[str]:
     return next((text for text in texts if (text != "").any()), pd.Series("", frame.index))
 
 
+def _plot_names(path: Source, frame: gpd.GeoDataFrame) -> pd.Series[str]:
+    """Treatments are joined by these, so the file's own order is the last resort."""
+    if ((names := _given_names(frame, "plot")) != "").any():
+        return names
+    for column, values in frame.drop(columns="geometry").convert_dtypes().items():
+        if values.nunique() == len(frame) > 1 and values.dtype.kind != "f":
+            note(
+                f"The plots of {path.name} are named by its column {column}. To use another, call that one plot."
+            )
+            return values.astype("string").str.strip()
+    if len(frame) > 1:
+        note(f"{path.name} has no column of names, so its plots are numbered in the file's order.")
+    return names
+
+
 def _unique(given: pd.Series[str], kind: str) -> list[str]:
     names = [text or f"{kind.capitalize()} {number}" for number, text in enumerate(given, start=1)]
     while max((counts := Counter(names)).values()) > 1:
@@ -156,7 +171,7 @@ def read_areas(path: Source, crs: CRS, kind: str) -> gpd.GeoDataFrame:
     frame = frame.reset_index(drop=True)
     shapes = gpd.GeoDataFrame(
         {
-            "name": _given_names(frame, kind),
+            "name": _plot_names(path, frame) if kind == "plot" else _given_names(frame, kind),
             "layer": layers,
             "is_line": frame.geom_type.str.contains("Line"),
         },

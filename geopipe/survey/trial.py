@@ -44,7 +44,7 @@ def _some(names: Iterable[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
 
 
-def _treatments(source: Source, plots: pd.Series[str]) -> pd.DataFrame:
+def _treatments(source: Source, plots: pd.Series[str], surveys: pd.Series[str]) -> pd.DataFrame:
     """The table's other columns, row for row with `plots`."""
     first = read_table(source, _PLOT | {"treatment": _TREATMENT})
     first.require("plot")
@@ -52,7 +52,7 @@ def _treatments(source: Source, plots: pd.Series[str]) -> pd.DataFrame:
     own = {name: _TREATMENT if name == "treatment" else () for name in others}
     table = read_table(source, _PLOT | own)
     # Names are taken as they are spelled wherever two plots differ only in that.
-    key = _key if plots.map(_key).nunique() == plots.nunique() else str
+    key = str if pd.concat([surveys, plots.map(_key)], axis=1).duplicated().any() else _key
     keys, wanted = table.cells["plot"].map(key), plots.map(key)
     table.refuse(keys == "", "plot", "but every row needs its plot")
     table.refuse(keys.duplicated(), "plot", "which an earlier line has too")
@@ -94,6 +94,7 @@ def _factors(asked: Sequence[str], columns: Sequence[str], of_table: Sequence[st
 
 def _labels(values: pd.Series[str]) -> pd.Series[str]:
     labels = values.convert_dtypes().astype("string").str.split().str.join(" ").replace("", None)
+    labels = labels.str.replace(r"^(\d+)[.,]00?$", r"\1", regex=True)
     spellings = labels.dropna().drop_duplicates()
     if (is_alike := spellings.str.casefold().duplicated(keep=False)).any():
         raise GeopipeError(
@@ -110,6 +111,12 @@ def _means(plots: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     if not is_known.all():
         note(
             f"These plots have no treatment, and are in no mean: {_some(plots['plot'][~is_known])}."
+        )
+    is_unseen = plots["observed_m2"].fillna(0).eq(0)
+    is_in_part = (plots.get("photo_count", 0) == 0) & (plots.get("observed_share", 1) < 0.5)
+    if len(unseen := plots[is_unseen | is_in_part]):
+        note(
+            f"The imagery shows under half of the plots {_some(unseen['plot'] + ' in ' + unseen['survey'])}. Each counts as whole if any of it was measured."
         )
     days = plots.drop_duplicates("survey").set_index("survey")["date"]
     orders = {name: sorted(plots[name].dropna().unique(), key=as_counted) for name in by}
@@ -142,13 +149,16 @@ def make_trial(
     plots = plots.reset_index(drop=True)
     given = list(dict.fromkeys(name for each in surveys.values() for name in _attributes(each)))
     found = plots.drop(columns=["plot", *given])
-    table = _treatments(treatments, plots["plot"]) if treatments else plots[[]]
+    table = _treatments(treatments, plots["plot"], names) if treatments else plots[[]]
     retold = set(map(plain_name, table.columns))
     kept = [name for name in given if plain_name(name) not in retold]
     taken = {*_OWN_COLUMNS, *found.columns}
-    attributes = pd.concat([plots[kept], table], axis=1).rename(
-        columns=lambda name: f"plot_{name}" if name.lower() in taken else name
-    )
+    attributes = pd.concat([plots[kept], table], axis=1)
+    for clash in [name for name in attributes if name.lower() in taken]:
+        name = clash
+        while name.lower() in taken or name in attributes:
+            name = f"plot_{name}"
+        attributes = attributes.rename(columns={clash: name})
     factors = _factors(by, list(attributes.columns), list(attributes.columns[len(kept) :]))
     attributes = attributes.assign(**{name: _labels(attributes[name]) for name in factors})
     days = names.map({name: survey.day for name, survey in surveys.items()})

@@ -14,6 +14,7 @@ from builders import (
     real_data,
     refusal,
     summary_of,
+    write_areas,
     write_ortho,
 )
 from farms import COVER, clover_visit, visit, words_of
@@ -97,3 +98,15 @@ def test_a_real_potato_crop_grows_between_two_flights(tmp_path, out):
     geopipe.compare(tmp_path / "0", tmp_path / "1", out)
     changed = summary_of(out)["comparison"]["columns"]["canopy_cover"]
     assert changed["rose_ha"] > 10 * changed["fell_ha"] and changed["rose_ha"] > 0.02
+
+
+def test_another_boundary_alone_is_no_change(tmp_path, out):
+    rgb = half_green(600, 800)
+    rgb[:, :140] = rgb[0, -1]
+    ortho = write_ortho(tmp_path / "a.tif", rgb)
+    boundary = write_areas(tmp_path / "b.gpkg", [box(7, 2, 33, 28)])
+    for name, shapes in (("whole", None), ("fenced", boundary)):
+        geopipe.map(ortho, tmp_path / name, measure="vegetation", boundary=shapes)
+    for pair in (("whole", "fenced"), ("fenced", "whole")):
+        changed = geopipe.compare(*(tmp_path / name for name in pair), out)["canopy_cover_changed"]
+        assert changed.count() == 16 and not changed.any()

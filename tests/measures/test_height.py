@@ -77,6 +77,16 @@ def test_what_cannot_give_a_height_is_refused(tmp_path, out, flight):
         (flight, {}, "needs the flight's surface model"),
         (flight, {"dsm": closed}, "is a picture"),
         (flight, {"dsm": afar}, "no place in common"),
+        (
+            flight,
+            {"dsm": lower, "ground": elevations(tmp_path / "c.tif", TERRAIN_M + CROP_M)},
+            "exchange them",
+        ),
+        (
+            flight,
+            {"dsm": elevations(tmp_path / "ft.tif", TERRAIN_M / 0.3048), "ground": dsm},
+            "in feet",
+        ),
         (closed, {"dsm": dsm}, "No bare ground shows"),
         (closed, {"dsm": dsm, "ground": lower}, "40.50 m above"),
     ):
@@ -92,3 +102,30 @@ def test_both_grounds_agree_on_real_potatoes(tmp_path):
         geopipe.map(data / "3_70_RGB.tif", tmp_path / name, ground=ground, **options)
         heights_m.append(geopipe.read_survey(tmp_path / name).plots["height_m"])
     assert 0.3 < heights_m[0].mean() < 0.6 and (heights_m[0] - heights_m[1]).abs().mean() < 0.05
+
+
+def test_a_hedge_or_an_edge_of_zeros_does_not_tip_the_ground(tmp_path, out, flight):
+    surface = np.where(SOUTH_M > 28, 0, TERRAIN_M + CROP_M + 1.5)
+    dsm = elevations(tmp_path / "dsm.tif", surface)
+    hedged = elevations(tmp_path / "bare.tif", TERRAIN_M + 3 * (EAST_M < 1))
+    for ground in (hedged, None):
+        assert_true_heights(
+            geopipe.map(flight, out, measure="height", dsm=dsm, ground=ground), 0.03
+        )
+
+
+def test_a_ripe_patch_is_not_soil_and_one_track_gives_no_tilt(tmp_path, out):
+    rgb = np.full((300, 400, 3), GREEN, np.uint8)
+    rgb[100:160, 200:260] = (205, 180, 80)
+    surface, ground = TERRAIN_M + 0.9, elevations(tmp_path / "bare.tif", TERRAIN_M)
+    for track_m in (0, 3):
+        rgb[track_m > EAST_M] = BROWN
+        surface = np.where(track_m > EAST_M, TERRAIN_M - 0.06 * (EAST_M > 1.5), surface)
+        cells = geopipe.map(
+            write_ortho(tmp_path / f"{track_m}.tif", rgb, 0.1),
+            out,
+            measure="height",
+            dsm=elevations(tmp_path / f"dsm{track_m}.tif", surface),
+            ground=ground,
+        )
+        assert cells[cells["cell_x"] > cells["cell_x"].min()]["height_m"].between(0.89, 0.97).all()

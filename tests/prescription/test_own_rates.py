@@ -186,3 +186,24 @@ def test_a_rate_over_one_of_its_own_areas_is_that_amount(unit, rate):
     dosing = Dosing(Product("Any", 0), find_unit(unit.upper()))
     area_ha = {"ha": 1, "ac": 0.40468564, "m2": 1e-4}[unit.split("/")[1]]
     assert dosing.amount(rate * area_ha) == pytest.approx(rate) == dosing.product_rate(rate)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"rates": "30,000,32,500", "unit": "seeds/ac"}, "no separator"),
+        ({"rates": "30,500,32,500", "unit": "seeds/ac"}, "30 seeds/ac is too little"),
+        ({"rates": [0.001, 0.002, 0.004]}, "two decimals"),
+        ({"rates": [5, 2, 1], "yearly_cap": 2}, "count nitrogen"),
+    ],
+)
+def test_rates_that_would_be_misread_are_refused(banded, options, cause):
+    assert cause in refusal(geopipe.prescribe, banded, **LIME | options)
+
+
+def test_the_command_says_when_limits_change_the_typed_rates(banded):
+    typed = (f"--{name}={value}" for name, value in LIME.items())
+    said = run(
+        "prescribe", banded, *typed, "--rates=5,2.5,1", "--max-rate=4", "--min-rate=2"
+    ).stdout
+    assert "asked at 5 t/ha" in said and "The files hold 2, 2.5, 4 t/ha" in said

@@ -92,3 +92,17 @@ def test_a_trials_report_is_of_its_plots(surveys):
     words = words_of(geopipe.report(surveys[0]))
     assert "55 % of ground on average; most plots are" in words and "6 of 6 plots" in words
     assert "By plot" in words and "By field" not in words
+
+
+def test_plots_are_named_by_their_own_numbers_however_spelled(tmp_path, out, surveys):
+    shapes = [box(3 * plot, 0, 3 * plot + 2, 5) for plot in (3, 0)]
+    plots = write_areas(tmp_path / "p.gpkg", shapes, Parcelle=["004", "001"])
+    geopipe.map(
+        surveys[1].with_suffix(".tif"), tmp_path / "again", measure="vegetation", plots=plots
+    )
+    given = pd.DataFrame(
+        {"plot": [1, 4, 2], "treatment": ["60", "-5", "60,0"], "date": 1, "plot_date": 2}
+    )
+    found = covers(geopipe.trial([surveys[1], tmp_path / "again"], out, treatments=given))
+    assert found["treatment"].tolist() == ["-5", "60"] * 2
+    assert found["mean"].tolist() == pytest.approx([0.25, 0.15, 0.25, 0.1], abs=1e-4)

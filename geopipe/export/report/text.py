@@ -96,7 +96,7 @@ def class_table(terms: Terms, units: Units) -> list[list[str]]:
             "Zone",
             f"{quantity(column).label}, {units.of(column)[1]}".rstrip(", "),
             "Area",
-            "Rate chosen",
+            "Rate asked for",
         ]
     ]
     for number, (each, rate) in enumerate(

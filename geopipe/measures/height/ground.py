@@ -14,13 +14,13 @@ from geopipe.core.types import Array
 from geopipe.imagery.mosaic import Mosaic, MosaicReader
 from geopipe.imagery.pixels import Pixels
 from geopipe.measures.canopy import canopy
+from geopipe.measures.height.plane import ROUGH_M, lowest_plane
 
 _MOST_SQUARES_ACROSS = 1500
 _SQUARE_PX, _BLOCK_SQUARES = 12, 64
 _LEAST_BARE_PX = 8
 _LEAST_BARE_SQUARES = 5
 _WIDEST_PLANTS_M = 7.0  # of dead ones, which have the soil's colour
-_ROUGH_M = 0.08
 _REACH_M = 10.0
 _USUAL_HEIGHTS_M = (-0.1, 4.0)
 _LEAST_SD_M = 0.02
@@ -65,6 +65,16 @@ def _lower_quartiles(values: Array, least_px: int) -> Array:
     return np.where(counts >= least_px, found, np.nan)
 
 
+def _plants(pixels: Pixels) -> Array:
+    """Green ones, and ripe ones, which are yellower than soil."""
+    if (found := canopy(pixels)) is None:
+        return np.zeros(pixels.valid.shape, bool)
+    if pixels.rgb is None:
+        return found
+    red, green, blue = cv2.split(pixels.rgb)
+    return np.asarray(found | ((blue < 0.62 * green) & (green > 0.75 * red)))
+
+
 def _look(mosaic: Mosaic, pixel_m: float) -> tuple[Grid, Array, Array]:
     """For each square, a low level of its bare pixels, and of all."""
     west, south, east, north = mosaic.extent.bounds
@@ -73,6 +83,7 @@ def _look(mosaic: Mosaic, pixel_m: float) -> tuple[Grid, Array, Array]:
     )
     grid, reader = Grid.covering(mosaic.extent.bounds, side_m), MosaicReader(mosaic)
     bare, every = np.full((2, *grid.shape), np.nan, np.float32)
+    seen = known = 0
     for row, column in np.ndindex(*-(-np.array(grid.shape) // _BLOCK_SQUARES)):
         part = grid.window(
             row * _BLOCK_SQUARES, column * _BLOCK_SQUARES, _BLOCK_SQUARES, _BLOCK_SQUARES
@@ -87,40 +98,23 @@ def _look(mosaic: Mosaic, pixel_m: float) -> tuple[Grid, Array, Array]:
             own.columns * _SQUARE_PX,
         )
         if pixels := reader.read(fine):
-            levels, plants = np.where(pixels.valid, above(pixels), np.nan), canopy(pixels)
+            levels, seen = np.where(pixels.valid, above(pixels), np.nan), seen + pixels.valid.sum()
+            known += np.isfinite(levels).sum()
             # A surface model smears each plant over the soil beside it.
-            is_near = (
-                plants is not None
-                and cv2.dilate(plants.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
-            )
+            is_near = cv2.dilate(_plants(pixels).view(np.uint8), np.ones((3, 3), np.uint8)) > 0
             bare[place] = _lower_quartiles(np.where(is_near, np.nan, levels), _LEAST_BARE_PX)
             every[place] = _lower_quartiles(levels, 1)
     reader.close()
-    return grid, bare, every
-
-
-def _plane(levels: Array) -> tuple[Array, float]:
-    """Through the lower of the levels, and their scatter about it. It tilts only where they are spread out."""
-    rows, columns = np.meshgrid(*(np.linspace(-1, 1, side) for side in levels.shape), indexing="ij")
-    terms, is_known = np.dstack([np.ones(levels.shape), rows, columns]), np.isfinite(levels)
-    known, own, is_low = (
-        levels[is_known].astype(float),
-        terms[is_known],
-        np.ones(is_known.sum(), bool),
-    )
-    for _ in range(8):
-        weights = np.linalg.solve(
-            own[is_low].T @ own[is_low] / is_low.sum() + np.diag([0, 0.002, 0.002]),
-            own[is_low].T @ known[is_low] / is_low.sum(),
+    if known < 0.9 * seen:
+        note(
+            f"The elevations cover only {known / seen:.0%} of the imagery. The rest has no height."
         )
-        misses = known - own @ weights
-        is_low = misses <= np.quantile(misses, 0.25) + _ROUGH_M
-    return np.asarray(terms @ weights), float(misses[is_low].std())
+    return grid, bare, every
 
 
 def _offset(grid: Grid, bare: Array, every: Array) -> Level:
     if np.isfinite(bare).sum() >= _LEAST_BARE_SQUARES:
-        plane, sd_m = _plane(bare)
+        plane, sd_m = lowest_plane(bare)
         note(
             f"On bare ground the surface lies {np.mean(plane[np.isfinite(every)]):+z.2f} m from the ground model, which was taken off."
         )
@@ -138,14 +132,14 @@ def _between_plants(grid: Grid, bare: Array) -> Level:
         raise GeopipeError(
             "No bare ground shows between the plants. Give an earlier flight's surface, or a terrain model, as `ground`."
         )
-    slope, _ = _plane(bare)
+    slope, _ = lowest_plane(bare)
     window = 2 * math.ceil(_WIDEST_PLANTS_M / grid.pixel_m / 2) + 1
     levels = bare - slope
     lowest = ndimage.minimum_filter(np.nan_to_num(levels, nan=np.inf), window, mode="nearest")
     floor = ndimage.maximum_filter(
         np.where(np.isfinite(lowest), lowest, -np.inf), window, mode="nearest"
     )
-    is_ground = levels <= floor + _ROUGH_M
+    is_ground = levels <= floor + ROUGH_M
     known, weights = np.where(is_ground, levels, 0), is_ground.astype(float)
     # Each square takes the ground nearest to it, and a wider mean only where there is none.
     total, weight = (
@@ -170,4 +164,15 @@ def find_level(mosaic: Mosaic, pixel_m: float, has_ground: bool) -> Level:
         raise GeopipeError(
             "The orthomosaic, `dsm` and any `ground` have no place in common. Check that they are of one field."
         )
-    return _offset(grid, bare, every) if has_ground else _between_plants(grid, bare)
+    level = _offset(grid, bare, every) if has_ground else _between_plants(grid, bare)
+    heights_m = every - level.metres
+    of_plants_m = heights_m[np.isfinite(heights_m) & np.isnan(bare)]
+    if has_ground and len(of_plants_m) and np.median(of_plants_m) < 2 * _USUAL_HEIGHTS_M[0]:
+        raise GeopipeError(
+            "The plants lie below the soil. `dsm` is the flight with the crop, and `ground` the bare one; exchange them."
+        )
+    if np.nanquantile(heights_m, 0.9) < ROUGH_M:
+        note(
+            "Little stands above what was taken for bare ground. A dead or ripe crop can pass for soil, and then reads too low."
+        )
+    return level

@@ -11,7 +11,8 @@ import pandas as pd
 from geopipe.core.errors import GeopipeError
 from geopipe.core.quantities import Quantity
 from geopipe.core.types import Array
-from geopipe.imagery.elevation import read_elevations
+from geopipe.core.units import M_PER_FT
+from geopipe.imagery.elevation import read_elevations, usual_level_m
 from geopipe.imagery.mosaic import Mosaic
 from geopipe.imagery.ortho import Ortho
 from geopipe.imagery.pixels import Pixels
@@ -26,6 +27,7 @@ from geopipe.measures.planes import ratio, where_seen
 from geopipe.measures.registry import register
 
 _FINEST_PIXEL_M = 0.02
+_LOWLAND_M = 20.0  # below which two datums can differ by any ratio
 _LIKELY_M = (-2, 50)  # beyond which a surface model has a hole or an undeclared edge
 
 
@@ -64,7 +66,13 @@ class Height(Measure):
         if options.dsm is None:
             raise GeopipeError("Height needs the flight's surface model. Give it as `dsm`.")
         given = {"surface_m": options.dsm, "ground_m": options.ground}
-        return cls(tuple(read_elevations(path, role) for role, path in given.items() if path))
+        files = tuple(read_elevations(path, role) for role, path in given.items() if path)
+        low_m, high_m = np.quantile([abs(usual_level_m(each)) for each in files], [0, 1])
+        if low_m > _LOWLAND_M and math.isclose(low_m / high_m, M_PER_FT, rel_tol=0.03):
+            raise GeopipeError(
+                "One of `dsm` and `ground` seems to be in feet and the other in metres. Export both in one unit."
+            )
+        return cls(files)
 
     @classmethod
     def usual_needs(cls) -> Needs:

@@ -9,6 +9,7 @@ import shapely
 
 from geopipe.core.errors import GeopipeError
 from geopipe.core.geometry import polygon_parts
+from geopipe.core.names import Names
 from geopipe.core.overlaps import shared_areas_m2
 from geopipe.core.shares import evenness
 from geopipe.core.tables import plain_name
@@ -230,7 +231,8 @@ def plot_of_photos(measured: MeasuredPhotos, plots: gpd.GeoDataFrame) -> Array:
             name: place for place, name in enumerate(plots["plot"])
         }
         named = measured.photos["plot"].dropna()
-        found = named.map(lambda name: places.get(name, places.get(plain_name(name), -1)))
+        names = Names(plots["plot"])
+        found = named.map(lambda name: places.get(names.find(name) or plain_name(name), -1))
         if (found < 0).any():
             raise GeopipeError(
                 f"The photo table names a plot '{named[found < 0].iloc[0]}' that `plots` lacks; its plots have names such as '{plots['plot'].iloc[0]}'."

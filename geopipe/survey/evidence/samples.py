@@ -44,6 +44,6 @@ def read_samples(path: Source, settings: SampleSettings) -> GroundSamples:
     if values.columns.empty:
         sampled = (name for kind in every for name in kind.leads if quantity(name).is_sampled)
         raise GeopipeError(
-            f"{path} holds no measurements. Add a column such as {', '.join(sampled)}."
+            f"{path} holds no measurements that can calibrate a map. Add a column such as {', '.join(sampled)}."
         )
     return GroundSamples(table, values, height_cm, settings.positions_crs)
