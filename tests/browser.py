@@ -5,8 +5,6 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
-from builders import NODE_MODULES
-
 CHROMIUM = (
     shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 )
@@ -21,8 +19,6 @@ def opened(path, width=1200, height=800):
         url = route.request.url
         if url.startswith("file:"):
             route.continue_()
-        elif "/leaflet@" in url:
-            route.fulfill(path=NODE_MODULES / "leaflet" / "dist" / url.split("/dist/")[1])
         else:
             problems.append(url)
             route.abort()

@@ -37,6 +37,7 @@ for number, source in enumerate(sys.argv[2:]):
         {
             "renderer": renderer.type(),
             "legend": legend,
+            "labels": [each.labelText for each in job.takeLabelingResults().allLabels()],
             "aliases": {} if is_raster else layer.attributeAliases(),
         }
     )

@@ -7,8 +7,8 @@ import click
 
 from geopipe.core.lists import as_tuple
 from geopipe.core.units import M2_PER_HA
-from geopipe.export.report import season_text as words
-from geopipe.export.report.units import Units
+from geopipe.export.words import season as words
+from geopipe.export.words.units import Units
 from geopipe.farming.home import SETTINGS, Farm
 from geopipe.farming.ledger import LEDGER
 from geopipe.farming.season import Season

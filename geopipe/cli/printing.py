@@ -11,9 +11,9 @@ import click
 from geopipe.cli.building import as_typed
 from geopipe.core.units import describe_length
 from geopipe.export.gis.survey_files import SHOWN_ZONES
-from geopipe.export.report.limits import limit_lines
-from geopipe.export.report.spraying import spot_lines
-from geopipe.export.report.units import Units
+from geopipe.export.words.limits import limit_lines
+from geopipe.export.words.spraying import spot_lines
+from geopipe.export.words.units import Units
 from geopipe.farming.changes import change_lines
 from geopipe.measures.registry import kinds_in, quantity
 from geopipe.pipeline.inspection import Inspected

@@ -1,6 +1,7 @@
 """Telling the user what was left out, assumed or moved, where that need not stop the command."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -33,3 +34,8 @@ def collecting() -> Iterator[list[str]]:
 def is_for_operator(text: str) -> bool:
     """Whether a note names a command, an option or a results folder, which mean nothing to a farmer."""
     return any(sign in text for sign in ("`", " --", SUPERSEDED))
+
+
+def for_farmer(text: str) -> str:
+    """Without the sentences that are for the operator."""
+    return " ".join(each for each in re.split(r"(?<=[.?])\s+", text) if not is_for_operator(each))

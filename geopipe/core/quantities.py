@@ -40,6 +40,8 @@ class Quantity:
     """Half a step of the rules that read it. Without one, a tenth of the samples' mean."""
     is_cut: bool = False
     """Whether it depends on a cutting height."""
+    marks: tuple[float, ...] = ()
+    """The thresholds of the usual advice, which its colour scales show."""
 
     @property
     def title(self) -> str:

@@ -9,9 +9,9 @@ import pandas as pd
 from geopipe.core.progress import Progress
 from geopipe.core.tables import write_csv
 from geopipe.core.types import Array
+from geopipe.export.evidence import MOST_THUMBNAILS, OVERLAYS
 from geopipe.export.gis.fine_rasters import write_class_mask
 from geopipe.export.overlays import save_picture, with_classes, with_plants
-from geopipe.export.web.webmap import MOST_THUMBNAILS
 from geopipe.imagery.mosaic import MosaicReader
 from geopipe.imagery.photo import decode, rescale
 from geopipe.inference.blocks import block_grid
@@ -114,7 +114,7 @@ def write_pictures(
     progress: Progress,
 ) -> None:
     """Without `with_masks`, only a few pictures of counted plants are drawn."""
-    overlays = folder / "overlays"
+    overlays = folder / OVERLAYS
     for run in observed.runs:
         if points := run.measure.points:
             _annotate_blocks(

@@ -79,6 +79,8 @@ class Layer:
     colour: str = ""
     by_label: Mapping[str, str] = field(default_factory=dict)
     """Or a colour for each `label`."""
+    label: str = ""
+    """With one, its polygons are outlined on the maps that a farmer sees."""
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,8 @@ class Measure(ABC):
     """Its columns, the most telling first."""
     rank: ClassVar[int] = 50
     """Lower ones come first in legends and reports."""
+    job: ClassVar[str] = "Field survey"
+    """The title of its report."""
     leads: ClassVar[tuple[str, ...]] = ()
     """The columns that a farmer asks about."""
     on_bare_soil: ClassVar[Mapping[str, float]] = {}
@@ -262,6 +264,18 @@ class Measure(ABC):
     def findings(cls, summary: Record, area: Callable[[float], str]) -> list[str]:
         """Sentences for the report and the terminal. `area` words a number of hectares."""
         return []
+
+    @classmethod
+    def decision(
+        cls, summary: Record, area: Callable[[float], str], amount: Callable[[str, float], str]
+    ) -> list[str]:
+        """What to do, to open the report. `amount` words a column's value."""
+        return []
+
+    @classmethod
+    def marks(cls, summary: Record) -> dict[str, tuple[float, ...]]:
+        """The thresholds that this survey's colour scales are to show."""
+        return {}
 
     @classmethod
     def remarks(cls, summary: Record) -> list[str]:

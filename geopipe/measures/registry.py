@@ -26,7 +26,10 @@ _COMMON = {
     "gsd_m": Quantity("Pixel size", "m", 0),
     "area_ha": Quantity("Area", "ha", 0),
 }
-_OTHER_LAYERS = {"rose": Layer("MultiPolygon", "#0072b2"), "fell": Layer("MultiPolygon", "#d55e00")}
+_OTHER_LAYERS = {
+    "rose": Layer("MultiPolygon", "#0072b2", label="Surely rose"),
+    "fell": Layer("MultiPolygon", "#d55e00", label="Surely fell"),
+}
 
 
 def register[KindT: type[Measure]](kind: KindT) -> KindT:

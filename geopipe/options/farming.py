@@ -13,7 +13,7 @@ from geopipe.options.declaring import (
     option,
 )
 from geopipe.options.prescribing import ExclusionOptions, UnitSystem
-from geopipe.options.shared import Customer, OfSurvey
+from geopipe.options.shared import Customer, OfSurvey, Signed
 
 _N = "KG_N_PER_HA"
 
@@ -102,7 +102,7 @@ class AppliedOptions(OfSurvey):
     not_spread: Flag = option("It was never spread, so stop asking about it.", default=False)
 
 
-class SeasonOptions(Options):
+class SeasonOptions(Signed):
     folder: Location = option("A farm's folder.", "FARM", kw_only=False)
     date: MaybeDate = option("Leave out the visits after this day.", "YYYY-MM-DD", default=None)
 

@@ -7,6 +7,7 @@ from geopipe.options.declaring import (
     Data,
     FileOrFrame,
     Location,
+    Maybe,
     MaybeData,
     MaybeNameOrFile,
     Names,
@@ -17,7 +18,7 @@ from geopipe.options.declaring import (
     option,
 )
 from geopipe.options.prescribing import UnitSystem
-from geopipe.options.shared import BANDS, Watched
+from geopipe.options.shared import BANDS, Customer, Signed, Watched
 
 
 class PlanOptions(Watched):
@@ -46,7 +47,7 @@ class PlotOptions(Options):
     )
 
 
-class TrialOptions(Options):
+class TrialOptions(Customer, Signed):
     surveys: NamesOrFiles = option(
         "Folders that were mapped with plots.", "SURVEY...", kw_only=False
     )
@@ -57,4 +58,4 @@ class TrialOptions(Options):
         "NAMES",
         default=(),
     )
-    units: Plain[UnitSystem] = option("Of the report.", default="metric")
+    units: Maybe[UnitSystem] = option("Of the report.", default=None)

@@ -17,7 +17,7 @@ from geopipe.options.declaring import (
     Plain,
     option,
 )
-from geopipe.options.shared import Customer, OfSurvey
+from geopipe.options.shared import Customer, OfSurvey, Signed
 
 UnitSystem = Literal["metric", "us"]
 ZONES, SPOT = "zones", "spot"
@@ -99,6 +99,7 @@ class ProductOptions(Options, group="The product"):
         default=None,
         ge=0,
     )
+    currency: Maybe[str] = option("Of that price, such as EUR.", "TEXT", default=None)
 
 
 class LimitOptions(Options, group="Limits"):
@@ -215,6 +216,5 @@ class ReexportOptions(OfSurvey, ExportSettings):
     pass
 
 
-class ReportOptions(OfSurvey, Customer):
+class ReportOptions(OfSurvey, Customer, Signed):
     units: Maybe[UnitSystem] = option("By default those of the prescription.", default=None)
-    consultant: Plain[str] = option("Who signs it.", "TEXT", default="")

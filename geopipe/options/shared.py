@@ -3,7 +3,7 @@
 from typing import Literal
 
 from geopipe.core.progress import Progress, no_progress
-from geopipe.options.declaring import Location, Maybe, Options, Plain, option
+from geopipe.options.declaring import Location, Maybe, MaybeFile, Options, Plain, option
 
 BANDS = option(
     "An orthomosaic's bands in order, such as blue,green,red,rededge,nir.", "NAMES", default=()
@@ -37,3 +37,11 @@ class Hardware(Options, group="Hardware"):
 class Customer(Options, group="Names"):
     client: Maybe[str] = option("The client's name.", "TEXT", default=None)
     farm: Maybe[str] = option("The farm's name.", "TEXT", default=None)
+
+
+class Signed(Options, group="On the report"):
+    consultant: Plain[str] = option("Who signs it.", "TEXT", default="")
+    logo: MaybeFile = option(
+        "A picture for its head; by default the farm's logo.png or logo.jpg.", "FILE", default=None
+    )
+    comments: Plain[str] = option("Your own words, printed under the decision.", "TEXT", default="")

@@ -6,6 +6,7 @@ from pathlib import Path
 from geopipe.core.errors import GeopipeError, OutputFolderError
 from geopipe.core.folder import open_output
 from geopipe.core.notes import collecting
+from geopipe.export.evidence import Pictures
 from geopipe.export.gis.survey_files import SUMMARY, SURVEY_FILES, read_summary, read_survey
 from geopipe.farming.comparison import compared
 from geopipe.farming.home import refuse_as_output
@@ -48,6 +49,6 @@ def compare_surveys(options: CompareOptions) -> Survey:
         ask_before_replacing(output, later.summary.visit)
     survey = replace(survey, summary=survey.summary.but(notes=notes))
     with open_output(output) as folder:
-        stage_survey(folder.staging, survey, pictures=options.later)
+        stage_survey(folder, survey, Pictures(options.later, overlays=folder.staging))
         folder.publish(SURVEY_FILES)
     return survey

@@ -11,6 +11,7 @@ from geopipe.core.errors import GeopipeError
 from geopipe.core.folder import OutputFolder
 from geopipe.core.notes import note
 from geopipe.core.records import write_json
+from geopipe.export.evidence import Pictures
 from geopipe.export.gis.exclusion_files import read_exclusions, rescue_exclusions, stage_exclusions
 from geopipe.export.gis.geopackage import write_layer
 from geopipe.export.gis.survey_files import (
@@ -21,7 +22,7 @@ from geopipe.export.gis.survey_files import (
     write_zones,
 )
 from geopipe.export.machine.formats import most_polygons, parse_formats, write_machine_files
-from geopipe.export.report.units import Units
+from geopipe.export.words.units import Units
 from geopipe.farming.home import Farm
 from geopipe.options.prescribing import (
     SPOT,
@@ -73,7 +74,7 @@ def _publish(
     write_zones(output.staging, prescription.zones)
     write_machine_files(output.staging / "rx", prescription, survey.fields, settings)
     write_json(output.staging / SUMMARY, survey.summary.but(prescription=record))
-    stage_webmap(output.staging, survey, output.path, prescription)
+    stage_webmap(output, survey, Pictures(output.path), prescription)
     output.publish(replacing=(*PRESCRIPTION_FILES, *replacing))
     return prescription
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from geopipe.core.errors import GeopipeError, UnreadableFileError
 from geopipe.core.folder import OutputFolder, open_output
 from geopipe.core.notes import collecting, note
+from geopipe.export.evidence import Pictures
 from geopipe.export.gis.plant_edits import read_edits
 from geopipe.export.gis.survey_files import (
     PRESCRIPTION,
@@ -28,6 +29,7 @@ from geopipe.pipeline.map.observe import observing, plan_mosaics
 from geopipe.pipeline.map.recall import recall
 from geopipe.pipeline.map.request import MapRequest, make_request
 from geopipe.pipeline.map.run import stage_results
+from geopipe.pipeline.survey_folder import stage_webmap
 from geopipe.survey.evidence.answers import ANSWERS, REVIEW, Answers, Question
 from geopipe.survey.evidence.home import Evidence, stage_answers
 from geopipe.survey.review.rounds import Review, is_reviewable
@@ -126,7 +128,9 @@ def review_survey(options: ReviewOptions) -> Round:
         is_changed = options.undo or any(each.answer is not None for each in taken)
         if is_changed:
             ask_before_replacing(options.folder)
-            survey, observed = stage_results(folder, request, run.observed, run.summary, review)
+            survey, observed = stage_results(
+                folder, request, run.observed, run.summary, review, with_pictures=False
+            )
         else:
             survey = read_survey(folder.path)
         still_open = [
@@ -146,6 +150,7 @@ def review_survey(options: ReviewOptions) -> Round:
             write_pictures(
                 folder.staging, counted, observed, request.options.masks, options.progress
             )
+            stage_webmap(folder, survey, Pictures(folder.staging))
         if is_changed:
             replacing += [*PRESCRIPTION_FILES, "rasters/*", "calibration.png"]
             if (folder.path / PRESCRIPTION).exists():

@@ -7,8 +7,10 @@ from geopipe.core.folder import open_output
 from geopipe.core.tables import write_csv
 from geopipe.export.gis.survey_files import read_survey
 from geopipe.export.report.trial_pdf import write_trial_report
+from geopipe.farming.home import Farm
 from geopipe.options.planning import TrialOptions
 from geopipe.pipeline.farm.surveys import with_farms_cuts
+from geopipe.pipeline.letterhead import letterhead
 from geopipe.survey.survey import Survey
 from geopipe.survey.trial import Trial, make_trial
 
@@ -35,6 +37,10 @@ def sum_up_trial(options: TrialOptions) -> Trial:
         write_csv(trial.plots, output.staging / PLOTS)
         if trial.means is not None:
             write_csv(trial.means, output.staging / MEANS)
-        write_trial_report(output.staging / REPORT, trial, options.units == "us")
+        write_trial_report(
+            output.staging / REPORT,
+            trial,
+            letterhead(Farm.around(next(iter(folders))), None, options),
+        )
         output.publish()
     return trial

@@ -39,7 +39,6 @@ class PaddockTerms(Record):
 class FarmTerms(Record):
     """What a farm adds to a prescription's options."""
 
-    currency: str | None = None
     year_from: date
     """The first day on which the ledger's dressings were counted."""
     closed: str | None = None
@@ -92,7 +91,7 @@ class Terms(Record):
         return date.fromisoformat(self.options["date"])
 
     def money(self, amount: float, decimals: int) -> str:
-        currency = self.farm and self.farm.currency
+        currency = self.settings.currency
         return f"{amount:z,.{decimals}f}" + (f" {currency}" if currency else "")
 
     @property

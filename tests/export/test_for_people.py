@@ -1,25 +1,29 @@
 """The web map, QGIS styles and the report, in the programs that open them."""
 
+import io
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+import rasterio
 from PIL import Image
 from pypdf import PdfReader
 
 import geopipe
 from browser import CHROMIUM, opened
 from builders import (
-    NODE_MODULES,
+    BROWN,
     SUMMER,
     TESTS,
     box,
     half_green,
     make_survey,
     needs,
+    refusal,
     summary_of,
     to_degrees,
     write_areas,
@@ -37,7 +41,7 @@ HAS_QGIS = (
     ).returncode
     == 0
 )
-needs_browser = needs(CHROMIUM and NODE_MODULES.exists(), "Chromium, and `npm install` in tests/")
+needs_browser = needs(CHROMIUM, "Chromium")
 
 
 @pytest.fixture(scope="module")
@@ -67,44 +71,60 @@ def point_at(page, east_m, south_m):
     return point["x"], point["y"]
 
 
+def spot(page):
+    return page.inner_text(".spot").splitlines()
+
+
+def colour_on_screen(page, place):
+    return Image.open(io.BytesIO(page.screenshot())).convert("RGB").getpixel(place)
+
+
 @needs_browser
-def test_the_web_map(survey, tmp_path):
+def test_the_web_map_with_no_network(survey):
     with opened(survey / "map.html") as (page, problems):
-        assert "21 kg N/ha = 45.65 kg/ha" in page.inner_text(".legend")
-        point_at(page, 20, 25)
-        assert page.inner_text(".leaflet-tooltip").splitlines()[:2] == [
-            NAME,
-            "39 kg N/ha = 84.78 kg/ha",
-        ]
-        page.get_by_label("Canopy cover (share of ground)").check()
-        assert "share of ground" in page.inner_text(".legend")
-        for east_m, value in ((20, "1.00"), (70, "0.00")):
-            x, y = point_at(page, east_m, 40)
-            page.wait_for_selector(f".leaflet-tooltip:has-text('{value}')")
-            page.screenshot(path=tmp_path / "map.png")
-            assert (Image.open(tmp_path / "map.png").getpixel((x, y + 20))[0] < 60) == (
-                value == "1.00"
-            )
+        assert NAME in page.inner_text("header") and "Order " in page.inner_text(".decision")
+        assert page.inner_text(".leaflet-tooltip.name") == NAME
+        assert page.locator("input[type=radio]").count() == 3
+        assert "46 kg/ha (21 kg N/ha)" in page.inner_text(".legend")
+        x, y = point_at(page, 20, 40)
+        assert spot(page) == [NAME, "Urea rate: 85 kg/ha (39 kg N/ha)", "Canopy cover: 100%"]
+        swatch = page.locator(".legend i").last.evaluate("node => node.style.background")
+        assert swatch == f"rgb{colour_on_screen(page, (x, y))}"
+        page.get_by_label("Canopy cover").check()
+        assert "% of ground" in page.inner_text(".legend")
+        bare = point_at(page, 70, 40)
+        assert colour_on_screen(page, (x, y))[0] < 60 < 200 < colour_on_screen(page, bare)[0]
+        page.get_by_label("Opacity").fill("0")
+        assert colour_on_screen(page, bare) == pytest.approx(BROWN, abs=6)
+        page.mouse.click(*bare)
+        page.get_by_label("More layers").select_option(label="Excess green")
+        assert spot(page)[-1] == "Excess green: -0.03"
+        page.get_by_label("Urea rate").focus()
+        page.keyboard.press("ArrowRight")
+        assert spot(page)[-1] == "Canopy cover: 0%"
         page.mouse.click(*point_at(page, 80, 25))
-        assert "a&b.jpg" in page.inner_text(".leaflet-popup")
-        assert (
-            page.locator("img.thumbnail").evaluate(
-                "image => image.decode().then(() => image.naturalWidth)"
-            )
-            > 100
-        )
-        assert (
-            page.locator(".leaflet-control-scale").is_visible()
-            and page.get_by_label("Imagery").is_checked()
-        )
+        assert "a&b.jpg" in spot(page)
+        width = "image => image.decode().then(() => image.naturalWidth)"
+        assert page.locator(".spot img").evaluate(width) > 100
     assert problems == []
 
 
 @needs_browser
-def test_the_web_map_fits_a_phone(survey):
-    with opened(survey / "map.html", 375, 667) as (page, _):
-        assert not page.locator(".leaflet-control-layers-list").is_visible()
-        assert page.locator(".legend").bounding_box()["width"] < 280
+def test_on_a_phone_in_us_units_with_the_rules_thresholds(out):
+    make_survey(out, [box(0, 0, 200, 100)], lambda x, _: np.where(x < 100, 0.03, 0.05), sd=0.01)
+    geopipe.prescribe(out, **SUMMER, units="us")
+    with opened(out / "map.html", 375, 667) as (page, _):
+        page.get_by_label("Clover").check()
+        assert page.locator(".ramp span").all_inner_texts() == ["10%", "20%", "30%"]
+        page.mouse.click(*point_at(page, 20, 40))
+        assert spot(page)[1:] == [
+            "Urea rate: 52 lb/ac (24.1 lb N/ac)",
+            "Clover: 3% (likely 1% to 5%)",
+        ]
+        field, reading = (page.locator(each).bounding_box() for each in (".folium-map", ".spot"))
+        assert field["y"] + field["height"] <= reading["y"] < 667 - reading["height"]
+        assert page.evaluate("document.documentElement.scrollWidth") == 375
+        assert not re.search(r"kg|\bha\b|SD", page.inner_text("aside"))
 
 
 @needs_browser
@@ -116,17 +136,24 @@ def test_a_trials_map_shows_its_plots(tmp_path, out):
     )
     with opened(out / "map.html") as (page, problems):
         point_at(page, 9, 5)
-        assert page.inner_text(".leaflet-tooltip").splitlines() == [NAME, "0.50 share of ground"]
+        assert spot(page) == [NAME, "Canopy cover: 50%"]
         assert not problems
 
 
 @needs(HAS_QGIS, "QGIS's Python")
 def test_layers_open_styled_in_qgis(survey, stand_field, tmp_path):
-    geopipe.map(stand_field / "field.tif", tmp_path / "stand", measure="stand")
+    geopipe.map(stand_field / "field.tif", tmp_path / "stand", measure="stand", crop="soybean")
+    clover = make_survey(tmp_path / "clover", [box(0, 0, 90, 60)], lambda x, _: x / 300)
+    brook = write_areas(tmp_path / "brook.gpkg", [box(0, 0, 90, 1)])
+    geopipe.prescribe(clover, **SUMMER, watercourses=brook, buffer=5)
     sources = [f"{survey}/survey.gpkg|layername={name}" for name in ("cells", "photos")]
     sources += [f"{survey}/prescription.gpkg|layername=zones", f"{survey}/rasters/canopy_cover.tif"]
     sources += [
         f"{tmp_path}/stand/survey.gpkg|layername={name}" for name in ("plants", "rows", "gaps")
+    ]
+    sources += [
+        f"{clover}/survey.gpkg|layername=cells",
+        f"{clover}/prescription.gpkg|layername=zones",
     ]
     command = [QGIS_PYTHON, TESTS / "qgis_probe.py", tmp_path, *sources]
     output = subprocess.run(
@@ -136,14 +163,22 @@ def test_layers_open_styled_in_qgis(survey, stand_field, tmp_path):
         text=True,
         check=False,
     )
-    cells, photos, zones, raster, plants, *_ = json.loads(output.stdout)
+    cells, photos, zones, raster, plants, *_, shares, buffered = json.loads(output.stdout)
+    assert [label.split(" of ")[0] for label in shares["legend"]] == [
+        "under 10%",
+        "10% to 20%",
+        "20% to 30%",
+        "over 30%",
+    ]
+    assert buffered["legend"][-1] == "Watercourse buffer: nothing"
+    assert "59 kg/ha" in buffered["labels"]
     assert (
         cells["renderer"] == photos["renderer"] == "graduatedSymbol"
         and raster["renderer"] == "singlebandpseudocolor"
     )
     assert (
         cells["aliases"]["canopy_cover"] == "Canopy cover (share of ground)"
-        and "share of ground" in raster["legend"][0]
+        and "% of ground" in raster["legend"][0]
     )
     assert zones["legend"][0] == "21 kg N/ha = 45.65 kg/ha" and plants["legend"] == [
         "Crop",
@@ -189,3 +224,53 @@ def test_the_report_of_a_farm_is_provisional_and_has_every_paddock(out):
     assert geopipe.prescribe(out, **SUMMER)["n_kg_ha"].nunique() <= 5
     pages = text_of(geopipe.report(out))
     assert len(pages) <= 3 and "PROVISIONAL" in pages[0] and "F14" in "".join(pages)
+
+
+def test_a_report_has_the_consultants_logo_and_comments(survey, tmp_path):
+    logo = write_photo(tmp_path / "logo.png", half_green())
+    plain = len(PdfReader(geopipe.report(survey)).pages[0].images)
+    path = geopipe.report(survey, logo=logo, consultant="Ann", comments="Mind the <b>gate & drain")
+    assert len(PdfReader(path).pages[0].images) == plain + 1
+    assert "Comments from Ann Mind the <b>gate & drain" in text_of(path)[0]
+    assert "`logo`: cannot read" in refusal(geopipe.report, survey, logo=survey / "summary.json")
+
+
+def test_a_report_names_its_currency_and_buffers_and_no_option(tmp_path, out):
+    make_survey(
+        out, [box(0, 0, 100, 60)], lambda x, _: x / 300, extra={"notes": ["Add `positions`."]}
+    )
+    brook = write_areas(tmp_path / "brook.gpkg", [box(0, -1, 100, 0)])
+    geopipe.prescribe(out, **SUMMER, price=500, currency="NZD", watercourses=brook, buffer=5)
+    words = " ".join(text_of(geopipe.report(out)))
+    assert re.search(r"costs \d+ NZD", words) and "501 m² beside watercourses" in words
+    assert "5 m buffer" in words and "positions" not in words
+
+
+@pytest.mark.parametrize("paddocks", [9, 14, 30, 60])
+def test_the_signature_is_never_alone(out, paddocks):
+    make_survey(
+        out, [box(20 * n, 0, 20 * n + 20, 20) for n in range(paddocks)], lambda x, _: x / 4000
+    )
+    last = text_of(geopipe.report(out))[-1]
+    assert "Signature" in last and "the imagery measured" in last
+
+
+@needs_browser
+def test_a_stand_opens_with_its_decision_and_shows_the_count(tmp_path, out, stand_field):
+    with rasterio.open(stand_field / "field.tif") as source:
+        rgb, crop = source.read().transpose(1, 2, 0), tmp_path / "crop.toml"
+    crop.write_text(
+        'name = "beans"\nreseed_below_plants_m2 = 60\ndrill_width_m = 1\nleast_distance_m = 0.02\ngap_m = 0.4'
+    )
+    geopipe.map(
+        write_ortho(tmp_path / "a.tif", rgb[:512, :768], 0.004), out, measure="stand", crop=crop
+    )
+    report = PdfReader(geopipe.report(out))
+    assert re.match(
+        r"Crop stand .*? Consider drilling [\d.]+ m² again, where the stand is under 60.0",
+        text_of(out / "report.pdf")[0],
+    )
+    assert sum(len(page.images) for page in report.pages) >= 3
+    with opened(out / "map.html") as (page, problems):
+        assert "Thin enough to drill again" in page.inner_text(".legend")
+        assert page.get_by_alt_text("Counted plants").first.is_visible() and not problems

@@ -52,7 +52,9 @@ def test_treatments_across_dates(tmp_path, out, surveys):
     assert list(plots.columns[:6]) == ["date", "survey", "plot", "variety", "treatment", "block"]
     assert plots["canopy_cover"].tolist() == pytest.approx([*COVERS, *2 * COVERS], abs=1e-4)
     assert plots["variety"][0] == "'=A1"
-    assert "N120 35 ± 5.8 70 ± 11.5" in words_of(out / "trial.pdf")
+    words = words_of(out / "trial.pdf")
+    assert "N120 35 ± 5.8 70 ± 11.5" in words and "N120 (70% of ground) is highest" in words
+    assert "no more than chance" in words
 
 
 def test_a_table_as_typed_and_factors_from_both(tmp_path, out, surveys, caplog):
@@ -90,7 +92,7 @@ def test_what_is_unclear_is_named(tmp_path, out, surveys, text, by, cause):
 
 def test_a_trials_report_is_of_its_plots(surveys):
     words = words_of(geopipe.report(surveys[0]))
-    assert "55 % of ground on average; most plots are" in words and "6 of 6 plots" in words
+    assert "55% of ground on average; most plots are" in words and "6 of 6 plots" in words
     assert "By plot" in words and "By field" not in words
 
 

@@ -11,6 +11,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError, FeatureError
 
 from geopipe.core.files import for_ogr
+from geopipe.export.colours import Marks
 from geopipe.export.gis.styles import layer_style
 from geopipe.measures.registry import derived_layer
 
@@ -47,7 +48,12 @@ def _storable(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def write_layer(
-    path: Path, name: str, frame: pd.DataFrame, append: bool = False, hidden: Sequence[str] = ()
+    path: Path,
+    name: str,
+    frame: pd.DataFrame,
+    append: bool = False,
+    hidden: Sequence[str] = (),
+    marks: Marks | None = None,
 ) -> None:
     """Write or replace a layer, with its style. A style that the user saved stays their default."""
     frame = _storable(frame)
@@ -75,7 +81,7 @@ def write_layer(
             database.execute(
                 "INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, styleName, styleQML, owner, useAsDefault) "
                 "VALUES ('', '', ?1, 'geom', ?1, ?2, 'geopipe', NOT EXISTS (SELECT 1 FROM layer_styles WHERE f_table_name = ?1 AND useAsDefault))",
-                (name, layer_style(name, frame, hidden)),
+                (name, layer_style(name, frame, hidden, marks)),
             )
 
 

@@ -17,6 +17,7 @@ from rasterio.io import DatasetWriter
 
 from geopipe.core.grid import Grid
 from geopipe.core.types import Array
+from geopipe.export.colours import Marks
 from geopipe.export.gis.styles import raster_style
 from geopipe.measures.registry import count_columns, estimate_columns, quantity
 from geopipe.observe.preview import Preview
@@ -71,7 +72,7 @@ def cell_raster(
     return grid, map(burn, names)
 
 
-def write_cell_rasters(folder: Path, cells: gpd.GeoDataFrame, cell_m: float) -> None:
+def write_cell_rasters(folder: Path, cells: gpd.GeoDataFrame, cell_m: float, marks: Marks) -> None:
     """One for each quantity, with its style beside it."""
     names = [name + ending for name in estimate_columns(cells.columns) for ending in ("", "_sd")]
     names += count_columns(cells.columns)
@@ -87,7 +88,9 @@ def write_cell_rasters(folder: Path, cells: gpd.GeoDataFrame, cell_m: float) -> 
         ) as dataset:
             dataset.write(values, 1)
             dataset.descriptions, dataset.units = (quantity(name).title,), (quantity(name).unit,)
-        (folder / f"{name}.qml").write_text(raster_style(name, cells[name]), encoding="utf-8")
+        (folder / f"{name}.qml").write_text(
+            raster_style(name, cells[name], marks.get(name, ())), encoding="utf-8"
+        )
 
 
 def write_preview(path: Path, preview: Preview, crs: CRS) -> None:

@@ -20,12 +20,12 @@ from geopipe.core.grid import Bounds
 from geopipe.core.manifest import STATE
 from geopipe.core.records import write_json
 from geopipe.core.tables import write_csv
+from geopipe.export.colours import marks_of
+from geopipe.export.evidence import derived_layers
 from geopipe.export.gis.geopackage import write_layer
 from geopipe.export.gis.rasters import write_cell_rasters
 from geopipe.export.gis.styles import layer_style
-from geopipe.farming.changes import sure_changes
 from geopipe.measures.declarations import PLANTS
-from geopipe.measures.registry import kinds_in
 from geopipe.prescription.edits import WRITTEN_RATE
 from geopipe.prescription.prescription import doses
 from geopipe.survey.cells import with_keys
@@ -47,30 +47,27 @@ SURVEY_FILES = (
 
 def write_survey(folder: Path, survey: Survey) -> None:
     """Layers that the GeoPackage already has, and that are not the survey's own, are kept."""
+    marks = marks_of(survey)
     for name in ("cells", "fields", "plots"):
         if (frame := getattr(survey, name)) is not None:
-            write_layer(folder / SURVEY, name, frame)
+            write_layer(folder / SURVEY, name, frame, marks=marks)
     if survey.cells is not None:
-        write_cell_rasters(folder / "rasters", survey.cells, survey.summary.settings.cell_m)
+        write_cell_rasters(folder / "rasters", survey.cells, survey.summary.settings.cell_m, marks)
     if survey.plots is not None:
         write_csv(survey.plots, folder / "plots.csv")
     if survey.photos is not None:
         write_csv(survey.photos, folder / "photos.csv")
         is_placed = survey.photos.geometry.notna()
         if is_placed.any():
-            write_layer(folder / SURVEY, "photos", survey.photos[is_placed])
+            write_layer(folder / SURVEY, "photos", survey.photos[is_placed], marks=marks)
         if not is_placed.all():
             write_layer(
                 folder / SURVEY,
                 "unplaced_photos",
                 pd.DataFrame(survey.photos[~is_placed].drop(columns="geometry")),
             )
-    for kind in kinds_in(survey.main_layer.columns):
-        for name, frame in kind.derived_layers(survey.cells, survey.summary).items():
-            write_layer(folder / SURVEY, name, frame)
-    if survey.cells is not None and (comparison := survey.summary.comparison):
-        for name, frame in sure_changes(survey.cells, comparison).items():
-            write_layer(folder / SURVEY, name, frame)
+    for name, frame in derived_layers(survey).items():
+        write_layer(folder / SURVEY, name, frame)
     if survey.looks is not None:
         (folder / STATE).mkdir(exist_ok=True)
         np.savez(

@@ -1,109 +1,103 @@
-"""The PDF that a consultant signs."""
+"""The PDF that a consultant signs: the decision, the evidence, and how sure it is."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import replace
 from pathlib import Path
 
-from geopipe.export.report.document import document, title
-from geopipe.export.report.limits import limit_lines
-from geopipe.export.report.maps import NORTH, measure_panel, zone_panel
-from geopipe.export.report.pages import WARNING, Pages, shortened
-from geopipe.export.report.spraying import spot_lines
-from geopipe.export.report.text import (
-    class_table,
-    confidence,
-    findings,
-    lead_columns,
-    order_lines,
-    paddock_table,
-    plot_table,
-    zone_table,
-)
-from geopipe.export.report.units import Units
+from geopipe.export.colours import marks_of
+from geopipe.export.evidence import MARKED, Pictures
+from geopipe.export.report.maps import imagery_panel, measure_panel, zone_panel
+from geopipe.export.report.pages import Pages, document
+from geopipe.export.words.limits import limit_lines
+from geopipe.export.words.rates import class_table, paddock_table, spared_lines, zone_table
+from geopipe.export.words.story import PROVISIONAL, Letterhead, tell
+from geopipe.export.words.survey import confidence, lead_columns, plot_table
+from geopipe.export.words.units import Units
+from geopipe.measures.registry import quantity
 from geopipe.prescription.prescription import Prescription
 from geopipe.survey.survey import Survey
 
 _MOST_PLOTS_LISTED = 200
+_UNRATED = (
+    "The ground falls into the zones below. Sample or walk each one, and choose a rate for it."
+)
 
 
-@dataclass(frozen=True)
-class Heading:
-    client: str
-    farm: str
-    consultant: str
+def _rates(pages: Pages, survey: Survey, prescription: Prescription, units: Units) -> None:
+    record = prescription.record
+    pages.heading("Where to spray" if record.spot else "Where to spread")
+    zone_panel(pages, survey, prescription, units)
+    pages.table(zone_table(prescription, units))
+    if record.zone_classes:
+        pages.table(class_table(record, units))
+    pages.paragraphs([*limit_lines(record, units), " ".join(spared_lines(prescription, units))])
 
 
-def _lay_out(
+def _photos(pages: Pages, survey: Survey, pictures: Pictures, column: str, units: Units) -> None:
+    """Marked ones, or else those that read low, middling and high."""
+    if marked := pictures.marked:
+        pages.pictures(marked, [MARKED])
+    elif survey.photos is not None and column in survey.photos:
+        own = survey.photos[survey.photos["image"].isin(list(pictures.thumbnails))]
+        values = own.set_index("image")[column].dropna().sort_values()
+        if len(values) >= 3:
+            chosen = values.iloc[[len(values) // 10, len(values) // 2, -1 - len(values) // 10]]
+            captions = [
+                f"{quantity(column).label} {units.brief(column, value)}, in {name}"
+                for name, value in chosen.items()
+            ]
+            pages.pictures([pictures.thumbnails[name] for name in chosen.index], captions, 1.7)
+
+
+def _evidence(
     pages: Pages,
     survey: Survey,
     prescription: Prescription | None,
-    preview: Path,
-    heading: Heading,
+    pictures: Pictures,
     units: Units,
 ) -> None:
-    shown = survey.shown_layer(bool(prescription))
-    is_trial = shown is survey.plots
-    kind = "Trial survey" if is_trial else "Field survey"
-    kind = "Change between two surveys" if survey.summary.comparison else kind
-    facts = [heading.client, heading.farm, f"Mapped {survey.summary.created[:10]}"]
-    if prescription:
-        product = prescription.record.product
-        kind = (
-            "Nitrogen prescription"
-            if product.n_percent
-            else f"Prescription: {shortened(product.name, 26)}"
-        )
-    title(pages, kind, facts)
-    if prescription and prescription.record.provisional:
-        pages.paragraphs(
-            ["PROVISIONAL: no samples from this site bear the survey out yet."],
-            WARNING,
-        )
-    if prescription:
-        pages.heading("What to spread")
-        pages.paragraphs(order_lines(prescription, units))
-        pages.paragraphs(
-            [*spot_lines(prescription.record, units), *limit_lines(prescription.record, units)]
-        )
-        zone_panel(pages, survey, prescription, preview, units)
-        pages.table(zone_table(prescription, units))
-        if prescription.record.zone_classes:
-            pages.table(class_table(prescription.record, units))
-    if shown is survey.cells:
-        pages.heading(
-            "By field, with one flat rate for a spreader without rate control"
-            if prescription
-            else "By field"
-        )
-        pages.table(paddock_table(survey, prescription, units))
-    columns = lead_columns(survey, prescription)
-    height_in = 3.3 if len(columns) == 1 else 2.5
-    pages.heading("What the survey found", keep_with_in=height_in + 0.8)
-    pages.paragraphs(findings(survey, prescription, units))
+    shown, columns = survey.shown_layer(bool(prescription)), lead_columns(survey, prescription)
+    marks = marks_of(survey, prescription.record if prescription else None)
     for column in columns:
-        measure_panel(pages, survey, shown, column, height_in, units)
-    if is_trial and len(shown) <= _MOST_PLOTS_LISTED:
+        measure_panel(pages, survey, shown, column, marks.get(column, ()), units)
+    if pictures.preview and survey.fields is not None:
+        imagery_panel(pages, survey, pictures.preview, units)
+    for column in columns[:1]:
+        _photos(pages, survey, pictures, column, units)
+    if shown is survey.cells:
+        is_spread = prescription and not prescription.record.spot
+        pages.heading(
+            "By field"
+            + ", with one flat rate for a spreader without rate control" * bool(is_spread)
+        )
+        pages.table(paddock_table(survey, prescription if is_spread else None, units))
+    elif shown is not survey.photos and len(shown) <= _MOST_PLOTS_LISTED:
         pages.heading("By plot")
         pages.table(plot_table(shown, columns, units))
-    pages.heading(
-        "How sure the numbers are", keep_with_in=1.2 if len(pages.figures) > 1 else pages.top_in
-    )
-    pages.paragraphs(confidence(survey, prescription, units))
-    y_in = pages.room(0.7)
-    pages.text(0, y_in, f"Prepared by  {shortened(heading.consultant, 36) or '_' * 30}")
-    pages.text(0.5 * pages.width_in, y_in, f"Signature  {'_' * 22}   Date  {'_' * 11}")
 
 
 def write_report(
     path: Path,
     survey: Survey,
     prescription: Prescription | None,
-    preview: Path,
-    heading: Heading,
-    us_units: bool,
+    pictures: Pictures,
+    head: Letterhead,
+    unrated_zones: Path | None,
 ) -> None:
-    names = [NORTH, *astuple(heading), *survey.summary.fields]
-    names += [] if survey.plots is None else list(survey.plots["plot"])
-    if record := prescription and prescription.record:
-        names += [record.product.name, record.farm and record.farm.currency]
-    with document(path, names, us_units) as pages:
-        _lay_out(pages, survey, prescription, preview, heading, Units(us_units))
+    """`unrated_zones` is a picture of zones that wait for their rates."""
+    story = tell(survey, prescription, head)
+    if unrated_zones:
+        story = replace(
+            story, title="Zones", decision=[_UNRATED], findings=story.decision + story.findings
+        )
+    with document(path, head) as pages:
+        pages.open(story.title, story.facts, story.decision, PROVISIONAL * story.is_provisional)
+        if prescription:
+            _rates(pages, survey, prescription, head.units)
+        if unrated_zones:
+            pages.pictures(
+                [unrated_zones.read_bytes()], ["Each zone has its average and its area."], 3.6
+            )
+        pages.heading("What the survey found")
+        pages.paragraphs(story.findings)
+        _evidence(pages, survey, prescription, pictures, head.units)
+        pages.close(confidence(survey, prescription, head.units))

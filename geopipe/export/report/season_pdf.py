@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from geopipe.core.shares import Z_90
-from geopipe.export.report import season_text as words
-from geopipe.export.report.document import document, title
-from geopipe.export.report.pages import GREEN, GREY, WARNING, Pages, shortened
-from geopipe.export.report.units import Units
+from geopipe.export.report.lettering import shortened
+from geopipe.export.report.pages import GREEN, GREY, WARNING, Drawing, Pages, document
+from geopipe.export.words import season as words
+from geopipe.export.words.story import Letterhead
+from geopipe.export.words.units import Units
 from geopipe.farming.season import Season
 from geopipe.farming.wedge import Walk
 from geopipe.measures.declarations import FEED_MASS
@@ -24,10 +25,10 @@ def _plain(axes: Axes) -> Axes:
     return axes
 
 
-def _wedge(pages: Pages, walk: Walk, units: Units) -> None:
+def draw_wedge(axes: Axes, walk: Walk, units: Units) -> None:
     """A bar is as wide as its paddock is large, so that ground above the line is grass to spare."""
     (factor, unit, _), wedge, demand = units.of(FEED_MASS), walk.wedge, walk.demand
-    axes = _plain(pages.axes(0.6, pages.room(3.2) + 0.75, pages.width_in - 0.6, 2.35))
+    _plain(axes)
     widths = (wedge["area_ha"] / wedge["area_ha"].sum()).to_numpy()
     middles, covers = widths.cumsum() - widths / 2, factor * wedge["value"].to_numpy()
     within = Z_90 * factor * wedge["sd"].to_numpy()
@@ -45,15 +46,15 @@ def _wedge(pages: Pages, walk: Walk, units: Units) -> None:
     axes.set(xlim=(0, 1), ylim=(0, None), ylabel=f"Cover, {unit}")
 
 
-def _trends(pages: Pages, season: Season, units: Units) -> None:
-    (factor, unit, _), table, y_in = units.of(FEED_MASS), season.farm_table, pages.room(2.1)
+def _trends(drawing: Drawing, width_in: float, season: Season, units: Units) -> None:
+    (factor, unit, _), table = units.of(FEED_MASS), season.farm_table
     panels = {
         "average_cover_kg_ha": f"Average farm cover, {unit}",
         "growth_kg_ha_day": f"Growth, {unit} a day",
     }
-    half_in = pages.width_in / 2
+    half_in = width_in / 2
     for index, (column, label) in enumerate(panels.items()):
-        axes = _plain(pages.axes(0.5 + index * half_in, y_in + 0.4, half_in - 0.55, 1.45))
+        axes = _plain(drawing.axes(0.5 + index * half_in, 0.3, half_in - 0.75, 1.5))
         within = Z_90 * factor * table[f"{column}_sd"]
         axes.errorbar(
             table["date"],
@@ -83,22 +84,21 @@ def _grass(pages: Pages, season: Season, units: Units) -> None:
     pages.heading(f"The grass on {walk.day:%Y-%m-%d}")
     pages.paragraphs([*words.grass_lines(walk, units), *words.photo_lines(season, units)])
     if len(walk.wedge):
-        _wedge(pages, walk, units)
+        with pages.drawing(3.1) as drawing:
+            draw_wedge(drawing.axes(0.6, 0.75, pages.width_in - 0.65, 2.25), walk, units)
     if len(season.walks) > 1:
-        pages.heading("Through the season", keep_with_in=2.1)
-        _trends(pages, season, units)
+        pages.heading("Through the season")
+        with pages.drawing(2.1) as drawing:
+            _trends(drawing, pages.width_in, season, units)
 
 
-def write_season_report(path: Path, season: Season) -> None:
-    settings = season.rules.settings
-    units, names = (
-        Units(settings.units == "us"),
-        [settings.client, settings.farm, settings.consultant],
+def write_season_report(path: Path, season: Season, head: Letterhead) -> None:
+    units, facts = (
+        head.units,
+        list(filter(None, [head.client, head.farm, f"Up to {season.table['date'].max()}"])),
     )
-    with document(
-        path, [*names, *season.table["field"].unique(), *season.remarks], units.is_us
-    ) as pages:
-        title(pages, "The farm through the season", names)
+    with document(path, head) as pages:
+        pages.open("The farm through the season", facts, words.decision(season, units))
         if season.walks:
             _grass(pages, season, units)
         pages.heading(f"By paddock, up to {season.table['date'].max()}")
@@ -112,5 +112,4 @@ def write_season_report(path: Path, season: Season) -> None:
         pages.paragraphs(words.nitrogen_lines(season, units))
         if season.nitrogen["most_kg_ha"].any():
             pages.table(words.nitrogen_table(season, units))
-        pages.heading("How sure the numbers are")
-        pages.paragraphs(words.sureness_lines(season))
+        pages.close(words.sureness_lines(season))

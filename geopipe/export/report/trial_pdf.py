@@ -1,21 +1,26 @@
 """A trial through its dates."""
 
+import warnings
 from itertools import batched
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from scipy.stats import f_oneway
 
-from geopipe.export.report.document import document, title
-from geopipe.export.report.maps import NORTH, plot_panels
-from geopipe.export.report.pages import Pages, shortened
-from geopipe.export.report.text import lead_columns
-from geopipe.export.report.units import Units
+from geopipe.export.report.lettering import shortened
+from geopipe.export.report.maps import plot_panels
+from geopipe.export.report.pages import Pages, document
+from geopipe.export.words.story import Letterhead
+from geopipe.export.words.survey import lead_columns
+from geopipe.export.words.units import Units
 from geopipe.measures.registry import quantity
 from geopipe.prescription.fitness import is_provisional
 from geopipe.survey.trial import Trial
 
 _MAPS_ACROSS, _DATES_ACROSS = 4, 5
+_BY_CHANCE = 0.05
 _MOST_CHARTED, _MOST_LISTED = 10, 120
 
 
@@ -40,8 +45,7 @@ def _means_of(trial: Trial, column: str, units: Units) -> tuple[pd.DataFrame, pd
     return mean, se
 
 
-def _chart(pages: Pages, mean: pd.DataFrame, se: pd.DataFrame, unit: str) -> None:
-    axes = pages.axes(0.5, pages.room(2.2) + 0.35, pages.width_in - 2.1, 1.7)
+def _chart(axes: Axes, mean: pd.DataFrame, se: pd.DataFrame, unit: str) -> None:
     width, places = 0.8 / len(mean), np.arange(len(mean.columns))
     bars = [
         axes.bar(places + width * (rank + 0.5) - 0.4, mean.iloc[rank], width, yerr=se.iloc[rank])
@@ -63,7 +67,8 @@ def _treatments(pages: Pages, trial: Trial, column: str, units: Units) -> None:
     if mean.empty or len(mean) > _MOST_LISTED:
         return
     if len(mean) <= _MOST_CHARTED:
-        _chart(pages, mean, se, unit)
+        with pages.drawing(2.1) as drawing:
+            _chart(drawing.axes(0.5, 0.3, pages.width_in - 2.1, 1.7), mean, se, unit)
     number = f"{{:z,.{decimals}f}}".format
     cells = mean.map(number, "ignore").fillna("-") + se.map(
         lambda error: "" if np.isnan(error) else f" ± {error:,.{decimals + 1}f}"
@@ -75,7 +80,7 @@ def _treatments(pages: Pages, trial: Trial, column: str, units: Units) -> None:
 
 def _how_sure(trial: Trial, columns: list[str]) -> list[str]:
     lines = [
-        "Each ± is a standard error: how well the plots of that treatment agree. A treatment with one plot has none.",
+        "Each ± shows how well the plots of that treatment agree. A treatment with one plot has none.",
         "Two treatments that differ by less than about three times their ± may differ by chance alone. Blocks and trends in the soil are not allowed for.",
         "Every treatment and quantity is in treatment_means.csv.",
     ] * (trial.means is not None)
@@ -90,21 +95,43 @@ def _how_sure(trial: Trial, columns: list[str]) -> list[str]:
     ]
 
 
-def write_trial_report(path: Path, trial: Trial, us_units: bool) -> None:
-    units, dates = Units(us_units), _dates(trial)
+def _verdict(trial: Trial, column: str, units: Units) -> str:
+    """Of the last survey that has the column."""
+    known = trial.plots.dropna(subset=[column, *trial.by])
+    if known.empty:
+        return ""
+    name = known["survey"].iloc[-1]
+    last, what = known[known["survey"] == name], f"{quantity(column).label}, {_dates(trial)[name]}"
+    groups = last[column].groupby(last[trial.by or ["plot"]].agg(", ".join, axis=1))
+    means = groups.mean().sort_values()
+    low, high = (f"{means.index[end]} ({units.amount(column, means.iloc[end])})" for end in (0, -1))
+    line = f"{what}: {'plot ' * (not trial.by)}{high} is highest, and {low} lowest."
+    if not 1 < len(means) < len(last):
+        return line if len(means) > 1 else f"{what}: {high}."
+    with warnings.catch_warnings(action="ignore"):  # of plots that are all alike
+        is_real = f_oneway(*(own for _, own in groups)).pvalue < _BY_CHANCE
+    return f"{line} The treatments differ by {'more' if is_real else 'no more'} than chance would explain."
+
+
+def write_trial_report(path: Path, trial: Trial, head: Letterhead) -> None:
+    units, dates = head.units, _dates(trial)
     leads = (name for each in trial.surveys.values() for name in lead_columns(each, None))
     columns, treatments = list(dict.fromkeys(leads)), trial.plots[trial.by].dropna()
-    words = [NORTH, *dates.values(), *trial.by, *treatments.to_numpy().ravel()]
     counts = {
         "plot": trial.plots["plot"].nunique(),
         "treatment": len(treatments.drop_duplicates()) * bool(trial.by),
         "survey": len(dates),
     }
-    with document(path, words, us_units) as pages:
-        title(pages, "Trial", (f"{n} {what}{'s' * (n > 1)}" for what, n in counts.items() if n))
+    facts = [
+        head.client,
+        head.farm,
+        *(f"{n} {what}{'s' * (n > 1)}" for what, n in counts.items() if n),
+    ]
+    with document(path, head) as pages:
+        verdicts = (_verdict(trial, column, units) for column in columns)
+        pages.open("Trial", list(filter(None, facts)), list(filter(None, verdicts)))
         for column in columns:
-            heading = f"{quantity(column).label}, {units.of(column)[1]}".rstrip(", ")
-            pages.heading(heading, keep_with_in=5.4 if trial.by else 2.6)
+            pages.heading(units.title(column))
             maps = [
                 (dates[name], each.plots)
                 for name, each in trial.surveys.items()
@@ -114,5 +141,4 @@ def write_trial_report(path: Path, trial: Trial, us_units: bool) -> None:
                 plot_panels(pages, dict(row), column, trial.plots[column].to_numpy(float), units)
             if trial.means is not None:
                 _treatments(pages, trial, column, units)
-        pages.heading("How sure the numbers are")
-        pages.paragraphs(_how_sure(trial, columns))
+        pages.close(_how_sure(trial, columns))

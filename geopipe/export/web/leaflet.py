@@ -5,12 +5,12 @@ from importlib.resources import files
 import folium
 from folium.template import Template
 
-_DATA_MARK = "@@data@@"
+_DATA_MARK, _LEAFLET_MARK = "@@data@@", "@@leaflet@@"
 
 
 class _Script(folium.MacroElement):
     _template = Template(
-        "{% macro header(this, kwargs) %}<style>{{ this.css }}</style>{% endmacro %}"
+        f"{{% macro header(this, kwargs) %}}{_LEAFLET_MARK}<style>{{{{ this.css }}}}</style>{{% endmacro %}}"
         "{% macro script(this, kwargs) %}{{ this.js }}\nshowSurvey({{ this._parent.get_name() }}, "
         f"JSON.parse(new TextDecoder().decode(bytesOf('{_DATA_MARK}'))));"
         "{% endmacro %}"
@@ -20,22 +20,28 @@ class _Script(folium.MacroElement):
         super().__init__()  # type: ignore[no-untyped-call]
         assets = files(__package__)
         self.css, self.js = (
-            (assets / f"webmap.{kind}").read_text(encoding="utf-8") for kind in ("css", "js")
+            "\n".join(
+                (assets / f"{name}.{kind}").read_text(encoding="utf-8")
+                for name in ("drawing", "webmap")
+            )
+            for kind in ("css", "js")
         )
 
 
-def page_showing(json_base64: str) -> str:
-    page = folium.Map(
-        tiles=None,
-        control_scale=True,
-        max_zoom=28,
-        zoom_snap=0.25,
-        prefer_canvas=True,
-        font_size="13px",
+def _leaflet() -> str:
+    """Inside the page, so that it opens with no network."""
+    css, js = (
+        (files("xstatic.pkg.leaflet") / "data" / f"leaflet.{kind}").read_text(encoding="utf-8")
+        for kind in ("css", "js")
     )
-    page.default_js = [link for link in page.default_js if link[0] == "leaflet"]
-    page.default_css = [link for link in page.default_css if link[0] == "leaflet_css"]
-    page.get_root().title = "Field map"  # type: ignore[attr-defined]
+    return f"<style>{css}</style><script>{js.split('//# sourceMappingURL')[0]}</script>"
+
+
+def page_showing(json_base64: str) -> str:
+    page = folium.Map(tiles=None, control_scale=True, max_zoom=28, zoom_snap=0.25, font_size="13px")
+    page.default_js, page.default_css, page.glyphicons_css = [], [], ""
     _Script().add_to(page)
     # Put in last: folium compiles its own output as a template, which is slow for megabytes.
-    return page.get_root().render().replace(_DATA_MARK, json_base64)
+    return (
+        page.get_root().render().replace(_LEAFLET_MARK, _leaflet()).replace(_DATA_MARK, json_base64)
+    )

@@ -80,6 +80,7 @@ class Biomass(ModelMeasure):
         "dm_grass_kg_ha": _mass("Grass and weed dry matter"),
         "dm_dead_kg_ha": _mass("Dead dry matter", "brown"),
     }
+    job = "Pasture survey"
     leads = (FEED_MASS,)
     on_bare_soil = {"dm_green_kg_ha": 0}
 

@@ -72,7 +72,9 @@ class Clover(ModelMeasure):
     name = "clover"
     rank = 10
     quantities = {
-        "clover_fraction": share("Clover", "viridis", _OF_GREEN, is_sampled=True, small_error=0.05),
+        "clover_fraction": share(
+            "Clover", "viridis", _OF_GREEN, is_sampled=True, small_error=0.05, marks=(0.1, 0.2, 0.3)
+        ),
         "clover_cover": share("Clover cover", "viridis"),
         "grass_cover": share("Grass cover"),
         "weed_cover": share("Weed cover", "brown"),
@@ -89,6 +91,7 @@ class Clover(ModelMeasure):
             for end in ("low", "high")
         },
     }
+    job = "Pasture survey"
     leads = (CLOVER_SHARE,)
     on_bare_soil = {"soil_cover": 1}
     covers = dict(zip((*_GREEN, "soil"), _COVERS, strict=True))

@@ -34,7 +34,13 @@ from geopipe.measures.stand.in_mosaics import count_blocks
 from geopipe.measures.stand.in_photos import count_photo
 from geopipe.measures.stand.peaks import Peaks, find_peaks
 from geopipe.measures.stand.replanting import replant_patches
-from geopipe.measures.stand.reseeding import reseeding_lines, scout_layer, thin_ground, thin_photos
+from geopipe.measures.stand.reseeding import (
+    reseeding_decision,
+    reseeding_lines,
+    scout_layer,
+    thin_ground,
+    thin_photos,
+)
 from geopipe.measures.stand.summary import StandSummary
 from geopipe.measures.stand.tiles import POINT_SUMS
 from geopipe.measures.traits import FAINTEST_PLANT, traits
@@ -95,11 +101,12 @@ class Stand(ModelMeasure):
         ),
         "target_share": Quantity("Stand", "share of target", 0, follows="plants_m2"),
         "row_spacing_m": Quantity("Row spacing", "m", 0, ramp="blue", scale_power=1),
-        "spacing_cv": Quantity("Unevenness in the row", "SD over mean spacing", 0, ramp="brown"),
+        "spacing_cv": Quantity("Unevenness in the row", "0 is even, 1 is random", 0, ramp="brown"),
         "gap_share": share("Gaps", "brown", of="row length"),
         "plants": count("Crop plants counted", "plants_m2"),
         "weeds": count("Weeds counted", "weeds_m2"),
     }
+    job = "Crop stand"
     leads = ("plants_m2",)
     on_bare_soil = {"plants_m2": 0}
     points = Points(
@@ -114,7 +121,7 @@ class Stand(ModelMeasure):
         PLANTS: Layer("Point", by_label={"crop": "#0072b2", "weed": "#e69f00"}),
         "rows": Layer("LineString", "#009e73"),
         "gaps": Layer("LineString", "#d55e00"),
-        "replant": Layer("MultiPolygon", "#d55e00"),
+        "replant": Layer("MultiPolygon", "#d55e00", label="Thin enough to drill again"),
         "scout": Layer("Point", "#d55e00"),
     }
     targets = {"weeds": Target("weeds_m2", plant_radius_m=0.05, blind="closed_m2")}
@@ -321,6 +328,19 @@ class Stand(ModelMeasure):
     @classmethod
     def findings(cls, summary: Record, area: Callable[[float], str]) -> list[str]:
         return reseeding_lines(StandSummary.of(summary), area)
+
+    @classmethod
+    def decision(
+        cls, summary: Record, area: Callable[[float], str], amount: Callable[[str, float], str]
+    ) -> list[str]:
+        return reseeding_decision(StandSummary.of(summary), area, partial(amount, "plants_m2"))
+
+    @classmethod
+    def marks(cls, summary: Record) -> dict[str, tuple[float, ...]]:
+        crop = StandSummary.of(summary).crop
+        return {
+            "plants_m2": tuple(filter(None, (crop.reseed_below_plants_m2, crop.target_plants_m2)))
+        }
 
     @classmethod
     def remarks(cls, summary: Record) -> list[str]:

@@ -71,3 +71,28 @@ def reseeding_lines(summary: StandSummary, area: Callable[[float], str]) -> list
             f"{area(totals.replant_ha)} of thin stand lies in patches wide enough to drill again."
         )
     return lines
+
+
+def reseeding_decision(
+    summary: StandSummary, area: Callable[[float], str], density: Callable[[float], str]
+) -> list[str]:
+    crop, totals, thin = summary.crop, summary.totals, summary.photos.below_reseeding
+    mean_m2 = (totals.means or summary.photos.means).get("plants_m2")
+    if mean_m2 is None or math.isnan(mean_m2):
+        return []
+    target = (
+        f", against a target of {density(crop.target_plants_m2)}" if crop.target_plants_m2 else ""
+    )
+    found = f"The stand averages {density(mean_m2)}{target}."
+    if not crop.reseed_below_plants_m2:
+        return [found, "No threshold is known for this crop, so no ground is marked for reseeding."]
+    least = density(crop.reseed_below_plants_m2)
+    if totals.replant_ha:
+        verdict = f"Consider drilling {area(totals.replant_ha)} again, where the stand is under {least}. Walk those patches first."
+    elif thin and thin.share:
+        verdict = f"Walk the thin spots before you decide: {thin.share:.0%} of the photos are under {least}."
+    elif totals.below_reseeding_ha:
+        verdict = f"Keep the stand. What is under {least} lies in patches too small to drill."
+    else:
+        verdict = f"Keep the stand. None that was counted is under {least}."
+    return [verdict, found]

@@ -22,12 +22,14 @@ class _Rows(View):
 
 
 class _Totals(View):
+    means: dict[str, float | None] = {}
     below_reseeding_ha: float | None = None
     replant_ha: float | None = None
     replant_gap_m: float | None = None
 
 
 class _Photos(View):
+    means: dict[str, float | None] = {}
     rows: dict[str, int] = {}
     below_reseeding: ThinPhotos | None = None
 

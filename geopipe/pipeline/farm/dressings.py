@@ -113,7 +113,6 @@ def on_farm(bounds: Constraints, farm: Farm, day: date) -> Constraints:
     exclusions = farm.exclusions(bounds.exclusions.crs)
     terms = FarmTerms(
         exclusions=described(exclusions),
-        currency=farm.rules.settings.currency,
         year_from=farm.year_around(day)[0],
     )
     return Constraints(pd.concat([exclusions, bounds.exclusions], ignore_index=True), farm=terms)

@@ -18,6 +18,7 @@ from geopipe.farming.readings import Visit, read_visit
 from geopipe.farming.season import Season, make_season
 from geopipe.options.farming import SeasonOptions
 from geopipe.pipeline.farm.surveys import cuts_among, summaries_in
+from geopipe.pipeline.letterhead import letterhead
 from geopipe.survey.calibration.correction import apply_calibration
 from geopipe.survey.calibration.refit import with_earlier
 from geopipe.survey.fit import Fit
@@ -83,6 +84,6 @@ def sum_up_season(options: SeasonOptions) -> Season:
         write_csv(season.table, output.staging / TABLE)
         if season.walks:
             write_csv(season.farm_table, output.staging / FARM_TABLE)
-        write_season_report(output.staging / REPORT, season)
+        write_season_report(output.staging / REPORT, season, letterhead(farm, None, options))
         output.publish([FARM_TABLE])
     return season

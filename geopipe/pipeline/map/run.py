@@ -7,6 +7,7 @@ from geopipe.core.errors import UnreadableFileError
 from geopipe.core.folder import OutputFolder, open_output
 from geopipe.core.manifest import STATE
 from geopipe.core.notes import collecting, note
+from geopipe.export.evidence import PREVIEW, Pictures, save_thumbnails
 from geopipe.export.gis.exclusion_files import rescue_exclusions
 from geopipe.export.gis.fine_rasters import write_index_maps
 from geopipe.export.gis.plant_edits import PlantStream, read_edits
@@ -25,7 +26,7 @@ from geopipe.pipeline.map.estimate import estimate_survey
 from geopipe.pipeline.map.observe import observing, plan_mosaics
 from geopipe.pipeline.map.recall import remember
 from geopipe.pipeline.map.request import MapRequest, make_request
-from geopipe.pipeline.survey_folder import PREVIEW, save_thumbnails, stage_survey
+from geopipe.pipeline.survey_folder import stage_survey
 from geopipe.prescription.record import PrescriptionRecord
 from geopipe.survey.calibration.refit import refitted
 from geopipe.survey.evidence.answers import ANSWERS
@@ -71,8 +72,9 @@ def stage_results(
     observed: Observed,
     summary: Summary,
     review: Review | None,
+    with_pictures: bool,
 ) -> tuple[Survey, Observed]:
-    """Everything that follows from the observations and the evidence, except for pictures.
+    """Everything that follows from the observations and the evidence.
 
     The notes in `summary` come first among the survey's. Returns the observations as reviewed.
     """
@@ -93,7 +95,10 @@ def stage_results(
     write_plans(folder.staging / STATE, [run for run in observed.runs if run.measure.targets])
     write_plant_table(folder.staging, observed.records, request.measures)
     save_thumbnails(folder.staging, thumbnails(observed))
-    stage_survey(folder.staging, survey, pictures=folder.staging)
+    if with_pictures:
+        options = request.options
+        write_pictures(folder.staging, request.measures, observed, options.masks, options.progress)
+    stage_survey(folder, survey, Pictures(folder.staging, None if with_pictures else folder.path))
     counted = {
         run.measure.name: mosaic_stamps(run.mosaic) for run in observed.runs if run.measure.points
     }
@@ -115,9 +120,8 @@ def map_survey(options: MapOptions) -> Survey:
         with observing(request, plans, folder.state) as observed:
             review = Review.of(request.measures, observed, answers) if answers.rounds else None
             summary = describe_run(request, observed).but(notes=notes)
-            survey, observed = stage_results(folder, request, observed, summary, review)
-            write_pictures(
-                folder.staging, request.measures, observed, options.masks, options.progress
+            survey, observed = stage_results(
+                folder, request, observed, summary, review, with_pictures=True
             )
             for run in observed.runs if options.index_maps else ():
                 write_index_maps(folder.staging / INDEX_MAPS, run, options.progress)

@@ -59,8 +59,26 @@ class Units:
             return 12 / M_PER_FT, "in", 1
         if self.is_us and shown.unit == "plants/m²":
             return M2_PER_FT2, "plants/ft²", 1
-        return 1, shown.unit, shown.decimals
+        return 1, "" if shown.unit == "index" else shown.unit, shown.decimals
 
     def number(self, column: str, value: float | None) -> str:
         factor, _, decimals = self.of(column)
         return "-" if value is None or np.isnan(value) else f"{value * factor:z,.{decimals}f}"
+
+    def title(self, column: str) -> str:
+        return f"{quantity(column).label}, {self.of(column)[1]}".rstrip(", ")
+
+    def amount(self, column: str, value: float | None) -> str:
+        """With its unit."""
+        return f"{self.number(column, value)} {self.of(column)[1]}".replace(" %", "%").rstrip()
+
+    def brief(self, column: str, value: float | None) -> str:
+        """Where the unit has just been said; but people do say the sign of a percentage."""
+        return self.number(column, value) + "%" * self.of(column)[1].startswith("%")
+
+    def rate(self, terms: Terms, dose: float) -> str:
+        """As the tractor's screen shows it, with any nitrogen that it holds."""
+        if not terms.product.n_percent:
+            return self.dose(terms, dose)
+        dosing = self.dosing(terms)
+        return f"{rounded(dosing.product_rate(dose))} {dosing.unit} ({self.n_rate(dose)})"

@@ -1,4 +1,4 @@
-"""The words and tables of the report."""
+"""What a survey found, and how sure that is."""
 
 import itertools
 
@@ -9,14 +9,11 @@ from geopipe.core.notes import is_for_operator
 from geopipe.core.quantities import CHANGE
 from geopipe.core.shares import Z_90
 from geopipe.core.units import M2_PER_HA
-from geopipe.export.report.units import Units, rounded
+from geopipe.export.words.units import Units
 from geopipe.farming.changes import change_lines
 from geopipe.measures.registry import estimate_columns, kinds, kinds_in, quantity
 from geopipe.prescription.fitness import is_provisional
-from geopipe.prescription.prescription import Prescription, doses
-from geopipe.prescription.products import amount_unit
-from geopipe.prescription.reasons import NO_ESTIMATE
-from geopipe.prescription.record import Terms
+from geopipe.prescription.prescription import Prescription
 from geopipe.survey.estimates.withheld import withheld_lines
 from geopipe.survey.fit import LEAST_SAMPLES, Fit
 from geopipe.survey.review.rounds import review_lines
@@ -44,11 +41,11 @@ def findings(survey: Survey, prescription: Prescription | None, units: Units) ->
     is_trial, lines = frame is survey.plots, []
     for column in lead_columns(survey, prescription):
         mean = frame[column].mean() if is_trial else summary.means[column]
-        low, high = (units.number(column, value) for value in frame[column].quantile([0.1, 0.9]))
+        low, high = (units.brief(column, value) for value in frame[column].quantile([0.1, 0.9]))
         height = f", cut at {summary.cutting_height_cm:g} cm" if quantity(column).is_cut else ""
         most = "most plots are" if is_trial else "most of the ground is"
         lines.append(
-            f"{quantity(column).label}: {units.number(column, mean)} {units.of(column)[1]} on average{height}; {most} between {low} and {high}."
+            f"{quantity(column).label}: {units.amount(column, mean)} on average{height}; {most} between {low} and {high}."
         )
     if is_trial:  # the summary's totals take in the alleys
         return lines
@@ -56,123 +53,19 @@ def findings(survey: Survey, prescription: Prescription | None, units: Units) ->
     return [*lines, *itertools.chain(*own), *change_lines(summary, units.area)]
 
 
-def order_lines(prescription: Prescription, units: Units) -> list[str]:
-    record, product, dosing = (
-        prescription.record,
-        prescription.record.product,
-        units.dosing(prescription.record),
-    )
-    total, saved = (
-        f"{rounded(abs(amount) * dosing.amount(1) / record.dosing.amount(1))} {amount_unit(dosing.unit)}"
-        for amount in (record.total_product, record.saving_product)
-    )
-    what, extent = product.name, f"{abs(record.saving_share):.0%}"
-    if product.n_percent:
-        what += f" ({product.n_percent:g}% N), which is {units.n_mass(record.total_n_kg)}"
-        extent = f"{units.n_mass(abs(record.saving_n_kg))}, {extent}"
-    verb = "saves" if record.saving_product >= 0 else "adds"
-    lines = [
-        f"Order {total} of {what}, to spread on {record.settings.date}.",
-        f"Against the uniform rate this {verb} {saved} ({extent}).",
+def headings(columns: list[str], units: Units) -> list[str]:
+    return [
+        f"{quantity(name).label}, {units.of(name)[1].split(' of ')[0]}".rstrip(", ")
+        for name in columns
     ]
-    if record.cost is not None and record.saving_cost is not None:
-        lines.append(
-            f"At your price the product costs {record.money(record.cost, 0)}, and the map {verb} {record.money(abs(record.saving_cost), 0)}."
-        )
-    if record.inspect_ha:
-        lines.append(
-            f"Inspect {units.area(record.inspect_ha)} of thin or uneven stand for reseeding."
-        )
-    if record.exclusions:
-        lines.append(f"Nothing is spread on: {', '.join(record.exclusions)}.")
-    return [*lines, *record.warnings]
-
-
-def class_table(terms: Terms, units: Units) -> list[list[str]]:
-    """Of the zones rule."""
-    column = terms.settings.column or ""
-    rows = [
-        [
-            "Zone",
-            f"{quantity(column).label}, {units.of(column)[1]}".rstrip(", "),
-            "Area",
-            "Rate asked for",
-        ]
-    ]
-    for number, (each, rate) in enumerate(
-        zip(terms.zone_classes, terms.settings.rates, strict=True), 1
-    ):
-        rows.append(
-            [
-                str(number),
-                units.number(column, each.mean),
-                units.area(each.area_ha),
-                units.dose(terms, rate),
-            ]
-        )
-    return rows
-
-
-def zone_table(prescription: Prescription, units: Units) -> list[list[str]]:
-    zones, dosing = prescription.zones, units.dosing(prescription.record)
-    name, unit = dosing.product.name, dosing.unit
-    rows = [
-        ["Nitrogen", f"{name}, {unit}", "Area", "Share", f"Product, {amount_unit(unit)}", "Reason"]
-    ]
-    for (dose, reason, basis), own in zones.groupby([doses(zones), "reason", "basis"]):
-        area_ha = own["area_ha"].sum()
-        rows.append(
-            [
-                units.n_rate(dose),
-                f"{dosing.product_rate(dose):{',.1f' if dosing.product.n_percent else ',.10g'}}",
-                units.area(area_ha),
-                f"{area_ha / zones['area_ha'].sum():.0%}",
-                rounded(dosing.amount(dose * area_ha)),
-                f"{basis}, {reason}" if basis == NO_ESTIMATE != reason else reason,
-            ]
-        )
-    return rows if dosing.product.n_percent else [row[1:] for row in rows]
-
-
-def _headings(columns: list[str], units: Units) -> list[str]:
-    return [f"{quantity(name).label}, {units.of(name)[1].split(' of ')[0]}" for name in columns]
 
 
 def plot_table(plots: pd.DataFrame, columns: list[str], units: Units) -> list[list[str]]:
     rows = sorted(plots[["plot", *columns]].to_numpy(), key=lambda row: as_counted(row[0]))
     return [
-        ["Plot", *_headings(columns, units)],
+        ["Plot", *headings(columns, units)],
         *([name, *map(units.number, columns, values, strict=True)] for name, *values in rows),
     ]
-
-
-def paddock_table(
-    survey: Survey, prescription: Prescription | None, units: Units
-) -> list[list[str]]:
-    columns = lead_columns(survey, prescription)[: 1 if prescription else 3]
-    rows = [["Field", "Area", *_headings(columns, units)]]
-    for name, totals in survey.summary.fields.items():
-        rows.append(
-            [
-                name,
-                units.area(totals.area_ha),
-                *(units.number(column, totals.means[column]) for column in columns),
-            ]
-        )
-    if prescription:
-        record, dosing = prescription.record, units.dosing(prescription.record)
-        shown = 3 if dosing.product.n_percent else 2
-        rows[0] += ["Base rate", "Flat rate", f"Flat product, {dosing.unit}"][:shown]
-        for row in rows[1:]:
-            paddock = record.paddocks[row[0]]
-            flat = record.dosing.dose(paddock.flat_product_rate)
-            rates = [
-                units.dose(record, paddock.base_rate_kg_ha),
-                units.dose(record, round(flat, 6)),
-                f"{dosing.product_rate(flat):,.0f}",
-            ]
-            row += (rates if paddock.rule else ["skipped", "-", "-"])[:shown]
-    return rows
 
 
 def _coverage(totals: GroundTotals, units: Units) -> str:
@@ -188,7 +81,9 @@ def _coverage(totals: GroundTotals, units: Units) -> str:
 
 def _checked(column: str, fit: Fit, units: Units) -> str:
     verb = "Corrected with" if fit.is_applied else "Checked against"
-    line = f" {verb} {fit.described}, which it misses by about {units.number(column, fit.survey_rmse)}."
+    line = (
+        f" {verb} {fit.described}, which it misses by about {units.brief(column, fit.survey_rmse)}."
+    )
     if fit.own_samples < LEAST_SAMPLES:
         return f"{line} That is too few from this visit to bear the map out."
     return (
@@ -220,14 +115,14 @@ def confidence(survey: Survey, prescription: Prescription | None, units: Units) 
     for column in lead_columns(survey, prescription):
         if (sd := _mean_sd(frame, column)) == 0:
             continue
-        line = f"{quantity(column).label}: nine times in ten, a {place}'s true value is within {units.number(column, Z_90 * sd)} of its estimate ({units.of(column)[1]})."
+        line = f"{quantity(column).label}: nine times in ten, a {place}'s true value is within {units.amount(column, Z_90 * sd)} of its estimate."
         if f"{column}_low" in frame:
             middle = frame.dropna(subset=column).sort_values(column)
             value, low, high = (
-                units.number(column, middle[f"{column}{ending}"].iloc[len(middle) // 2])
+                units.brief(column, middle[f"{column}{ending}"].iloc[len(middle) // 2])
                 for ending in ("", "_low", "_high")
             )
-            line = f"{quantity(column).label}: where the map reads {value}, the true value is between {low} and {high} nine times in ten ({units.of(column)[1]})."
+            line = f"{quantity(column).label}: where the map reads {value}, the true value is between {low} and {high} nine times in ten."
         if fit := summary.calibration.get(column):
             line += _checked(column, fit, units)
         elif is_provisional(column, summary) and not any(
@@ -237,7 +132,7 @@ def confidence(survey: Survey, prescription: Prescription | None, units: Units) 
         lines.append(line)
     lines += review_lines(summary)
     for rule in prescription.record.rules.values() if prescription else ():
-        lines.append(f"Rule {rule.name}. {rule.basis} {rule.source}")
+        lines.append(f"Where the rates come from: {rule.basis} {rule.source}")
     if prescription:
         lines.append(
             "Where an estimate is unsure, its rate is moved towards the base rate. "

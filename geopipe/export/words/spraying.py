@@ -1,6 +1,6 @@
 """A spot map in words: the share sprayed, and the tank mix."""
 
-from geopipe.export.report.units import Units, rounded
+from geopipe.export.words.units import Units, rounded
 from geopipe.prescription.record import PrescriptionRecord
 
 

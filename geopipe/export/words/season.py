@@ -5,8 +5,9 @@ import math
 import pandas as pd
 
 from geopipe.core.names import as_counted
+from geopipe.core.notes import for_farmer
 from geopipe.core.shares import Z_90
-from geopipe.export.report.units import Units
+from geopipe.export.words.units import Units
 from geopipe.farming.growth import NOISE
 from geopipe.farming.oversowing import LOW_PERCENT
 from geopipe.farming.season import Season
@@ -66,6 +67,31 @@ def grass_lines(walk: Walk, units: Units) -> list[str]:
     ):
         lines += [f"{why}: {_named(names)}."] * bool(names)
     return lines
+
+
+def decision(season: Season, units: Units) -> list[str]:
+    """Where the stock go next, and whether there is grass enough."""
+    if not season.walks or (walk := season.walks[-1]).wedge.empty:
+        return nitrogen_lines(season, units)
+    wedge, area_ha = walk.wedge, walk.figures["area_ha"]
+    lines = [
+        f"Graze {wedge['field'].iloc[0]} next: it has the most grass, {units.amount(FEED_MASS, wedge['value'].iloc[0])}."
+    ]
+    spare_kg = ((wedge["value"] - wedge["target_kg_ha"]) * wedge["area_ha"]).sum(skipna=False)
+    if math.isnan(spare_kg):
+        return lines
+    if abs(spare_kg) <= Z_90 * walk.figures["average_cover_kg_ha_sd"] * area_ha:
+        return [*lines, "The farm is neither clearly short of grass nor clearly over."]
+    amount = units.mass(float(f"{abs(spare_kg):.2g}"))
+    if spare_kg > 0:
+        return [
+            *lines,
+            f"There is about {amount} of dry matter to spare. Consider closing a paddock for silage.",
+        ]
+    return [
+        *lines,
+        f"The farm is about {amount} of dry matter short. Consider slowing the round, or feeding.",
+    ]
 
 
 def photo_lines(season: Season, units: Units) -> list[str]:
@@ -197,4 +223,4 @@ def sureness_lines(season: Season) -> list[str]:
             "The last visit was not checked against its own cuts, so the whole farm may read high or low. "
             "Most of that error is assumed to carry over from one visit to the next, and so to cancel out of changes."
         )
-    return [*lines, *season.remarks]
+    return [*lines, *filter(None, map(for_farmer, season.remarks))]

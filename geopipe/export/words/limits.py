@@ -1,6 +1,6 @@
 """Which limits a prescription was held to, in words."""
 
-from geopipe.export.report.units import Units
+from geopipe.export.words.units import Units
 from geopipe.prescription.record import PrescriptionRecord
 
 
