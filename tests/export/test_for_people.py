@@ -65,6 +65,7 @@ def survey(tmp_path_factory):
 def point_at(page, east_m, south_m):
     find = "place => Object.values(window).find(value => value instanceof L.Map).latLngToContainerPoint(place)"
     point = page.evaluate(find, list(to_degrees(east_m, south_m))[::-1])
+    point["y"] += round(page.locator(".folium-map").bounding_box()["y"])
     page.mouse.move(point["x"] - 1, point["y"])
     page.wait_for_timeout(200)  # Leaflet's canvas ignores moves for 32 ms after each
     page.mouse.move(point["x"], point["y"])

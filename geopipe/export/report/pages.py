@@ -136,8 +136,10 @@ class Pages:
     def heading(self, text: str) -> None:
         self.parts.append(_paragraph(text, _HEADING))
 
-    def paragraphs(self, paragraphs: Sequence[str]) -> None:
-        self.parts += map(_paragraph, paragraphs)
+    def paragraphs(self, paragraphs: Sequence[str], with_next: bool = False) -> None:
+        self.parts += (
+            _paragraph(each, _BODY.clone("own", keepWithNext=with_next)) for each in paragraphs
+        )
 
     def table(self, rows: Sequence[Sequence[str]]) -> None:
         """A short one stays whole, and a long one repeats its headings."""

@@ -98,6 +98,6 @@ def write_report(
                 [unrated_zones.read_bytes()], ["Each zone has its average and its area."], 3.6
             )
         pages.heading("What the survey found")
-        pages.paragraphs(story.findings)
+        pages.paragraphs(story.findings, with_next=True)
         _evidence(pages, survey, prescription, pictures, head.units)
         pages.close(confidence(survey, prescription, head.units))

@@ -89,6 +89,8 @@ def reseeding_decision(
     least = density(crop.reseed_below_plants_m2)
     if totals.replant_ha:
         verdict = f"Consider drilling {area(totals.replant_ha)} again, where the stand is under {least}. Walk those patches first."
+    elif mean_m2 < crop.reseed_below_plants_m2:
+        verdict = f"Consider drilling again: the stand averages under {least}. Walk it first."
     elif thin and thin.share:
         verdict = f"Walk the thin spots before you decide: {thin.share:.0%} of the photos are under {least}."
     elif totals.below_reseeding_ha:
