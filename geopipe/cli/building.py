@@ -40,7 +40,7 @@ def _parameter(declared: Declared) -> click.Parameter:
         return click.Argument(
             [name],
             nargs=-1 if declared.is_repeatable else 1,
-            required=not choices,
+            required=declared.default is REQUIRED and not choices,
             metavar=f"[{choices}]" if choices else declared.unit,
             **{"default": declared.choices[0]} if choices else {},
         )

@@ -19,6 +19,7 @@ from geopipe.options.mapping import (
 )
 from geopipe.options.planning import PlanOptions, PlotOptions, TrialOptions
 from geopipe.options.prescribing import PrescribeOptions, ReexportOptions, ReportOptions
+from geopipe.options.shared import AppOptions
 
 
 @click.group(
@@ -27,6 +28,19 @@ from geopipe.options.prescribing import PrescribeOptions, ReexportOptions, Repor
 @click.version_option(__version__, prog_name="geopipe")
 def commands() -> None:
     """Drone orthomosaics and cart photos to maps of clover, dry matter and plants, and to nitrogen rates."""
+
+
+@commands.taking(AppOptions)
+def app(options: AppOptions) -> None:
+    """Do it all in the browser, on this computer alone."""
+    from geopipe.app.server import serve
+
+    serve(
+        options,
+        lambda address: click.echo(
+            f"geopipe is at {address}\nLeave this window open; Ctrl-C stops it."
+        ),
+    )
 
 
 @commands.taking(DemoOptions)

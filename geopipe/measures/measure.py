@@ -50,6 +50,8 @@ class Measure(ABC):
     """Its columns, the most telling first."""
     rank: ClassVar[int] = 50
     """Lower ones come first in legends and reports."""
+    asks: ClassVar[tuple[str, ...]] = ()
+    """The options that a form shows once it is chosen."""
     job: ClassVar[str] = "Field survey"
     """The title of its report."""
     leads: ClassVar[tuple[str, ...]] = ()

@@ -58,7 +58,7 @@ def _pooled(plane: Array, shape: tuple[int, int]) -> Array:
     return cv2.resize(np.asarray(plane, np.float32), shape[::-1], interpolation=cv2.INTER_AREA)
 
 
-def _preview(pixels: Pixels, shrink: float) -> Array:
+def as_rgba(pixels: Pixels, shrink: float) -> Array:
     """RGBA. Imagery with no colour is shown by its first index, in grey."""
     rgb = pixels.rgb
     if rgb is None:
@@ -112,7 +112,7 @@ class BlockJob:
                 "sums": np.stack([_pooled(plane, shape) for plane in reading.planes]) * square_m2,
                 "points": reading.points,
                 "classes": reading.classes,
-                "preview": _preview(pixels.within(place), self.preview_shrink),
+                "preview": as_rgba(pixels.within(place), self.preview_shrink),
             }
         )
 

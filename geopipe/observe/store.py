@@ -33,7 +33,7 @@ class Address(NamedTuple):
     part: str = ""
 
 
-def _file_stamps(paths: Iterable[str | Path]) -> list[object]:
+def file_stamps(paths: Iterable[str | Path]) -> list[object]:
     """What changes whenever one of the files does. A URL may change unseen, so it always has."""
     stamps: list[object] = []
     for path in map(str, paths):
@@ -56,7 +56,7 @@ def observation_key(
 ) -> str:
     """Changes with anything that would change what the measure sees. `particulars` say how the files are read."""
     how = (measure.name, measure.identity, tiling.pixel_m, tiling.margin_px)
-    return fingerprint(_file_stamps(paths), particulars, how)
+    return fingerprint(file_stamps(paths), particulars, how)
 
 
 def pack(arrays: Mapping[str, Array | None]) -> Packed:

@@ -8,6 +8,7 @@ from geopipe.options.declaring import (
     Flag,
     ManyData,
     Maybe,
+    MaybeData,
     MaybeDate,
     MaybeNameOrFile,
     Names,
@@ -213,7 +214,11 @@ class PrescribeOptions(OfSurvey, RateSettings, ExportSettings):
 
 
 class ReexportOptions(OfSurvey, ExportSettings):
-    pass
+    redraw: MaybeData = option(
+        "Polygons to lay over the zones, each with a rate: in kg N/ha, or in the unit that was prescribed.",
+        "FILE",
+        default=None,
+    )
 
 
 class ReportOptions(OfSurvey, Customer, Signed):

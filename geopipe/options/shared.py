@@ -3,7 +3,7 @@
 from typing import Literal
 
 from geopipe.core.progress import Progress, no_progress
-from geopipe.options.declaring import Location, Maybe, MaybeFile, Options, Plain, option
+from geopipe.options.declaring import Flag, Location, Maybe, MaybeFile, Options, Plain, option
 
 BANDS = option(
     "An orthomosaic's bands in order, such as blue,green,red,rededge,nir.", "NAMES", default=()
@@ -45,3 +45,13 @@ class Signed(Options, group="On the report"):
         "A picture for its head; by default the farm's logo.png or logo.jpg.", "FILE", default=None
     )
     comments: Plain[str] = option("Your own words, printed under the decision.", "TEXT", default="")
+
+
+class AppOptions(Options):
+    folder: MaybeFile = option(
+        "A farm or a survey to open.", "[FOLDER]", default=None, kw_only=False
+    )
+    port: Plain[int] = option(
+        "On this computer; 0 is any that is free.", "N", default=0, ge=0, le=65535
+    )
+    no_browser: Flag = option("Only print the address.", default=False)

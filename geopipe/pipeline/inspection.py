@@ -9,7 +9,7 @@ import shapely
 
 from geopipe.core.geodesy import WGS84
 from geopipe.imagery.bands import COLOURS
-from geopipe.imagery.discover import discover
+from geopipe.imagery.discover import Inputs, discover
 from geopipe.imagery.ortho import Ortho
 from geopipe.imagery.photo import Photo
 from geopipe.imagery.quality import judge_tags
@@ -38,13 +38,13 @@ class Inspected(NamedTuple):
     note: str | None = None
 
 
-def _ortho_row(ortho: Ortho) -> Inspected:
+def _ortho_row(ortho: Ortho, with_area: bool) -> Inspected:
     is_unknown = "unknown" in ortho.bands
     return Inspected(
         path=ortho.name,
         kind="orthomosaic",
         gsd_m=ortho.gsd_m,
-        valid_area_m2=valid_area_m2(ortho),
+        valid_area_m2=valid_area_m2(ortho) if with_area else None,
         latitude=ortho.latitude,
         longitude=ortho.longitude,
         width_px=ortho.shape[1],
@@ -88,12 +88,16 @@ def _photo_row(photo: Photo) -> Inspected:
 
 
 def inspect_files(options: InspectOptions) -> list[Inspected]:
-    found = discover(options.inputs, options.bands)
+    return inspect_found(discover(options.inputs, options.bands), options, with_area=True)
+
+
+def inspect_found(found: Inputs, options: InspectOptions, with_area: bool) -> list[Inspected]:
+    """A mosaic's area takes a reading of all of it."""
     prepared = {
         photo.path: photo for photo in prepare_photos(found.photos, options, keep_strays=True)
     }
     return [
-        *map(_ortho_row, found.orthos),
+        *(_ortho_row(ortho, with_area) for ortho in found.orthos),
         *(_photo_row(prepared.get(photo.path, photo)) for photo in found.photos),
         *(
             Inspected(path, "unreadable", measures=[], note=why)

@@ -53,6 +53,7 @@ from geopipe.prescription.prescribe import within_polygon_limit
 from geopipe.prescription.prescription import Prescription
 from geopipe.prescription.products import is_nitrogen
 from geopipe.prescription.record import PrescriptionRecord
+from geopipe.prescription.redrawing import with_redrawn
 from geopipe.prescription.zone_preview import Preview, preview_zones
 from geopipe.survey.evidence.home import EXCLUSIONS
 from geopipe.survey.survey import Survey
@@ -174,5 +175,7 @@ def export_again(options: ReexportOptions) -> Prescription:
             refuse_tighter_limits(farm, record)
             bounds = with_ledger(bounds, farm, options.folder, record.day, record)
         rescue_exclusions(output.path, output.staging, record)
-        prescription = adopt_edits(read_zones(output.path), fields, bounds, record)
+        zones = read_zones(output.path)
+        zones = with_redrawn(zones, options.redraw, record.dosing) if options.redraw else zones
+        prescription = adopt_edits(zones, fields, bounds, record)
         return _publish(output, survey, prescription, options.over(record.exported_with))

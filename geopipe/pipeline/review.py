@@ -8,6 +8,7 @@ from pathlib import Path
 from geopipe.core.errors import GeopipeError, UnreadableFileError
 from geopipe.core.folder import OutputFolder, open_output
 from geopipe.core.notes import collecting, note
+from geopipe.core.records import write_json
 from geopipe.export.evidence import Pictures
 from geopipe.export.gis.plant_edits import read_edits
 from geopipe.export.gis.survey_files import (
@@ -18,7 +19,7 @@ from geopipe.export.gis.survey_files import (
 )
 from geopipe.export.pictures import write_pictures
 from geopipe.export.review.examples import write_examples
-from geopipe.export.review.pictures import write_picture
+from geopipe.export.review.pictures import MARKS, marks_in_picture, write_picture
 from geopipe.export.review.table import QUESTIONS, read_answers, write_questions
 from geopipe.measures.registry import kinds
 from geopipe.observe.observed import Observed
@@ -113,6 +114,12 @@ def _stage_round(staging: Path, review: Review, questions: Sequence[Question]) -
     write_questions(staging, questions)
     for question in questions:
         write_picture(staging, question, review.judges[question.measure])
+    squares = (each for each in questions if each.kind == "count")
+    (staging / MARKS).parent.mkdir(exist_ok=True)
+    write_json(
+        staging / MARKS,
+        {each.id: marks_in_picture(each, review.judges[each.measure]) for each in squares},
+    )
 
 
 def review_survey(options: ReviewOptions) -> Round:

@@ -122,6 +122,7 @@ def test_no_code_outside_the_measures_names_one_or_its_columns():
     assert found == {
         ("demo.py", "clover"),  # what the demo happens to map
         ("demo.py", "clover_cover"),
+        ("demo_farm.py", "stand"),
         ("deepness.py", "cover"),  # the task in a foreign model's card
         ("overlays.py", "clover"),  # a class of masks
         ("photo_tables.py", "height"),  # a heading of users' tables

@@ -131,11 +131,15 @@ def read_survey(folder: Path) -> Survey:
 
 
 def read_layer(
-    folder: Path, name: str, columns: list[str] | None = None, bounds: Bounds | None = None
+    folder: Path,
+    name: str,
+    columns: list[str] | None = None,
+    bounds: Bounds | None = None,
+    most: int | None = None,
 ) -> gpd.GeoDataFrame:
     """Part of one of a survey's layers, where the whole survey would take too long."""
     with _opened(folder / SURVEY, "map") as source:
-        return pyogrio.read_dataframe(source, name, columns=columns, bbox=bounds)
+        return pyogrio.read_dataframe(source, name, columns=columns, bbox=bounds, max_features=most)
 
 
 def read_plants(path: Path) -> gpd.GeoDataFrame | None:

@@ -41,7 +41,13 @@ def draw_wedge(axes: Axes, walk: Walk, units: Units) -> None:
         axes.legend(frameon=False, loc="upper right")
     step = len(wedge) // _MOST_LABELS + 1
     names = [shortened(name, 12) for name in wedge["field"]]
-    axes.set_xticks(middles[::step], names[::step], rotation=90, size=6 if len(names) > 25 else 8)
+    axes.set_xticks(
+        middles[::step],
+        names[::step],
+        rotation=90 * (len(names) > 8),
+        size=6 if len(names) > 25 else 8,
+        parse_math=False,
+    )
     axes.tick_params(axis="x", length=0)
     axes.set(xlim=(0, 1), ylim=(0, None), ylabel=f"Cover, {unit}")
 

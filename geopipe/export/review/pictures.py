@@ -6,16 +6,20 @@ import cv2
 import numpy as np
 
 from geopipe.core.grid import Grid
+from geopipe.core.manifest import STATE
 from geopipe.core.types import Array
 from geopipe.export.overlays import save_picture
 from geopipe.export.review.table import choices, picture_name
 from geopipe.imagery.photo import rescale
+from geopipe.measures.registry import kinds
 from geopipe.observe.sheets import Sheet
 from geopipe.survey.evidence.answers import REVIEW, Question
 from geopipe.survey.review.case import bounds_m
 from geopipe.survey.review.plants import Judge
 
 _SIDE_PX = {"plant": 640, "point": 640, "count": 900}
+MARKS = f"{STATE}/marks.json"
+"""By question, `marks_in_picture`, which the app lets a person correct."""
 _AROUND_PLANT_M = 0.3
 _AROUND_SPOT_M = 0.12
 _LEAST_OWN_PX = 64
@@ -37,17 +41,36 @@ def _view(question: Question, sheet: Sheet, ring_m: float) -> Grid:
     )
 
 
-def _caption(question: Question, noun: str, width_px: int) -> Array:
-    lines = {
-        "plant": (
-            "What is in the ring? Blue dots are counted already.",
-            f"{', '.join(choices(question))} (also for a second mark on a plant)",
-        ),
-        "count": (f"How many {noun}s have their centre in the box?", "A number"),
-        "point": ("What is on top, at the middle of the cross?", ", ".join(choices(question))),
+def marks_in_picture(question: Question, judge: Judge) -> list[list[int]]:
+    """The counted plants of a square, in its picture's pixels."""
+    sheets, points = judge.case.sheets_under(question), judge.case.measure.points
+    assert points is not None
+    box, view = np.array(bounds_m(question, sheets[0])), _view(question, sheets[0], points.ring_m)
+    found = (sheet.marks(judge) for sheet in sheets)
+    places_m = np.concatenate([own[labels == points.labels[0]] for own, labels in found])
+    places_m = places_m[((places_m >= box[:2]) & (places_m < box[2:])).all(axis=1)]
+    places_px = (
+        np.column_stack(~view.transform @ tuple(places_m.T)) * _SIDE_PX["count"] / view.columns
+    )
+    return list(places_px.round().astype(int).tolist())
+
+
+def asked_in_words(question: Question) -> str:
+    points = kinds()[question.measure].points
+    return {
+        "plant": "What is in the ring? Blue dots are counted already.",
+        "count": f"How many {points and points.noun}s have their centre in the box?",
+        "point": "What is on top, at the middle of the cross?",
     }[question.kind]
+
+
+def _caption(question: Question, width_px: int) -> Array:
+    answers = "A number" if question.kind == "count" else ", ".join(choices(question))
+    answers += " (also for a second mark on a plant)" * (question.kind == "plant")
     strip = np.full((62, width_px, 3), 255, np.uint8)
-    for row, text in enumerate((f"{question.id}: {lines[0]}", f"{lines[1]}. Blank if unsure.")):
+    for row, text in enumerate(
+        (f"{question.id}: {asked_in_words(question)}", f"{answers}. Blank if unsure.")
+    ):
         cv2.putText(
             strip,
             text,
@@ -85,7 +108,7 @@ def _drawn(question: Question, sheet: Sheet, judge: Judge) -> Array:
         for step in np.array([(1, 0), (-1, 0), (0, 1), (0, -1)]):
             ends = (np.add(middle, reach * step).tolist() for reach in (10, 45))
             cv2.line(rgb, next(ends), next(ends), _MARK_RGB, 2)
-    return np.vstack([rgb, _caption(question, points.noun if points else "", side_px)])
+    return np.vstack([rgb, _caption(question, side_px)])
 
 
 def write_picture(folder: Path, question: Question, judge: Judge) -> None:

@@ -69,3 +69,17 @@ def read_answers(folder: Path, asked: Sequence[Question]) -> list[Question]:
     table.refuse(ids.duplicated(), "id", "which comes twice")
     typed = {name: _answer(table, line, by_id[name]) for line, name in ids.items()}
     return [each.model_copy(update={"answer": typed.get(name)}) for name, each in by_id.items()]
+
+
+def typed_answers(folder: Path) -> dict[str, str]:
+    """By question, as they stand in the table."""
+    cells = read_table(folder / QUESTIONS, dict.fromkeys(COLUMNS, ())).cells
+    return dict(zip(cells["id"], cells["answer"], strict=True))
+
+
+def type_answer(folder: Path, asked: Sequence[Question], question: Question, answer: str) -> None:
+    """Into the table, which is whole at every moment."""
+    typed = typed_answers(folder) | {question.id: answer}
+    partial = (folder / QUESTIONS).with_suffix(".partial")
+    write_csv(as_table(asked).assign(answer=[typed.get(each.id, "") for each in asked]), partial)
+    partial.replace(folder / QUESTIONS)

@@ -60,7 +60,48 @@ def zone_layer(prescription: Prescription, units: Units) -> dict[str, Any]:
     return {
         "title": f"{record.product.name} rate",
         "legend": [each for each in (*rates.values(), *SPARED.values()) if each[0] in set(labels)],
-        "shapes": geojson(zones, label=labels, colour=colours, reason=reasons),
+        "shapes": geojson(
+            zones, label=labels, colour=colours, reason=reasons, fid=zones.index.tolist()
+        ),
+    }
+
+
+def map_data(
+    survey: Survey,
+    prescription: Prescription | None,
+    pictures: Pictures,
+    head: Letterhead,
+) -> dict[str, Any]:
+    """All but the imagery."""
+    assert survey.cells is not None and survey.fields is not None
+    shown, units = survey.shown_layer(bool(prescription)), head.units
+    story, leads = tell(survey, prescription, head), lead_columns(survey, prescription)
+    cell_m = survey.summary.settings.cell_m if shown is survey.cells else None
+    return {
+        "title": story.title,
+        "facts": story.facts,
+        "decision": story.decision,
+        "warning": PROVISIONAL * story.is_provisional,
+        "findings": story.findings,
+        "sureness": confidence(survey, prescription, units),
+        "leads": leads,
+        "cells": cell_layers(
+            shown,
+            cell_m,
+            marks_of(survey, prescription.record if prescription else None),
+            units,
+        ),
+        "fields": geojson(survey.fields, name=list(survey.fields["field"])),
+        "plots": geojson(survey.plots) if survey.is_trial else None,
+        "marked": [
+            {"label": layer.label, "colour": layer.colour, "shapes": geojson(ground)}
+            for layer, ground in marked_ground(survey)
+        ],
+        "photos": []
+        if survey.photos is None
+        else photo_points(survey.photos, pictures.thumbnails, leads, units),
+        "pictures": {"caption": MARKED, "jpegs": list(map(as_base64, pictures.marked))},
+        "zones": zone_layer(prescription, units) if prescription else None,
     }
 
 
@@ -71,41 +112,12 @@ def write_webmap(
     pictures: Pictures,
     head: Letterhead,
 ) -> None:
-    assert survey.cells is not None and survey.fields is not None
-    shown, units = survey.shown_layer(bool(prescription)), head.units
-    story, leads = tell(survey, prescription, head), lead_columns(survey, prescription)
-    cell_m = survey.summary.settings.cell_m if shown is survey.cells else None
     with quiet_helper() as helper:
         imagery = helper.submit(imagery_layer, preview) if (preview := pictures.preview) else None
         from geopipe.export.web.leaflet import page_showing
 
-        data = {
-            "title": story.title,
-            "facts": story.facts,
-            "decision": story.decision,
-            "warning": PROVISIONAL * story.is_provisional,
-            "findings": story.findings,
-            "sureness": confidence(survey, prescription, units),
-            "leads": leads,
-            "cells": cell_layers(
-                shown,
-                cell_m,
-                marks_of(survey, prescription.record if prescription else None),
-                units,
-            ),
-            "fields": geojson(survey.fields, name=list(survey.fields["field"])),
-            "plots": geojson(survey.plots) if survey.is_trial else None,
-            "marked": [
-                {"label": layer.label, "colour": layer.colour, "shapes": geojson(ground)}
-                for layer, ground in marked_ground(survey)
-            ],
-            "photos": []
-            if survey.photos is None
-            else photo_points(survey.photos, pictures.thumbnails, leads, units),
-            "pictures": {"caption": MARKED, "jpegs": list(map(as_base64, pictures.marked))},
-            "zones": zone_layer(prescription, units) if prescription else None,
-            "imagery": imagery.result() if imagery else None,
-        }
+        data = map_data(survey, prescription, pictures, head)
+        data["imagery"] = imagery.result() if imagery else None
     # Base64, because names may hold quotes or tags.
     text = as_base64(json.dumps(data, separators=(",", ":"), allow_nan=False).encode())
     path.write_text(page_showing(text), encoding="utf-8")

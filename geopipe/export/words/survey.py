@@ -79,7 +79,7 @@ def _coverage(totals: GroundTotals, units: Units) -> str:
     )
 
 
-def _checked(column: str, fit: Fit, units: Units) -> str:
+def checked_line(column: str, fit: Fit, units: Units) -> str:
     verb = "Corrected with" if fit.is_applied else "Checked against"
     line = (
         f" {verb} {fit.described}, which it misses by about {units.brief(column, fit.survey_rmse)}."
@@ -124,7 +124,7 @@ def confidence(survey: Survey, prescription: Prescription | None, units: Units) 
             )
             line = f"{quantity(column).label}: where the map reads {value}, the true value is between {low} and {high} nine times in ten."
         if fit := summary.calibration.get(column):
-            line += _checked(column, fit, units)
+            line += checked_line(column, fit, units)
         elif is_provisional(column, summary) and not any(
             column in each.columns and each.is_counted for each in summary.review.values()
         ):

@@ -91,6 +91,7 @@ class Clover(ModelMeasure):
             for end in ("low", "high")
         },
     }
+    asks = ("masks",)
     job = "Pasture survey"
     leads = (CLOVER_SHARE,)
     on_bare_soil = {"soil_cover": 1}

@@ -53,6 +53,7 @@ class Height(Measure):
             for percent in (90, 50, 10)
         },
     }
+    asks = ("dsm", "ground")
     leads = ("height_m",)
     is_provisional = False
 

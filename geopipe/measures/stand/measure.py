@@ -106,6 +106,7 @@ class Stand(ModelMeasure):
         "plants": count("Crop plants counted", "plants_m2"),
         "weeds": count("Weeds counted", "weeds_m2"),
     }
+    asks = ("crop",)
     job = "Crop stand"
     leads = ("plants_m2",)
     on_bare_soil = {"plants_m2": 0}

@@ -1,0 +1,1 @@
+"""The verbs in a browser, for people who do not use a terminal."""

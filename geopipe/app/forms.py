@@ -1,0 +1,210 @@
+"""A verb's form, made from its declared options."""
+
+import datetime
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
+
+from nicegui import ui
+
+from geopipe.app import wording
+from geopipe.app.desk import Desk, Job
+from geopipe.app.picker import pick
+from geopipe.core.errors import GeopipeError
+from geopipe.options.declaring import Declared, Options
+
+_FILE_UNITS = ("FILE", "IMAGE", "PATH", "SAMPLES")
+_DOSE = "KG_N_PER_HA"
+
+
+def problem(error: GeopipeError | None) -> None:
+    if error:
+        ui.label(wording.plain(str(error))).classes("problem").props("role=alert")
+
+
+def action(
+    desk: Desk,
+    label: str,
+    on_click: Callable[..., Any],
+    is_main: bool = True,
+    icon: str | None = None,
+) -> ui.button:
+    """A button that waits while other work runs."""
+    button = ui.button(label, on_click=on_click, icon=icon).props("" if is_main else "outline")
+    return button.bind_enabled_from(desk, "job", lambda job: job is None)
+
+
+@dataclass
+class Form:
+    desk: Desk
+    name: str
+    verb: str
+    options: type[Options]
+    fixed: Mapping[str, Any]
+    """What the app itself fills in."""
+    choices: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For some options, the usual values and their labels."""
+    usual: Mapping[str, Any] = field(default_factory=dict)
+    """What a blank stands for, where that is not the option's default."""
+    idle: Collection[str] = ()
+    """Those that do not apply just now."""
+    _fields: dict[str, ui.input | ui.select] = field(default_factory=dict)
+    _shown: set[str] = field(default_factory=set)
+    _command: ui.label | None = None
+
+    @property
+    def values(self) -> dict[str, Any]:
+        typed = self.desk.typed(self.name).items()
+        return {name: value for name, value in typed if name not in self.idle} | dict(self.fixed)
+
+    def _changed(self, name: str, value: Any) -> None:
+        self.desk.drafts.set(
+            self.name, **{name: ",".join(value) if isinstance(value, list) else value}
+        )
+        if name in self._fields:
+            self._fields[name].error = None
+        if self._command:
+            self._command.text = wording.command(self.verb, self.options, self.values)
+
+    def _check(self, name: str) -> bool:
+        try:
+            if name in self.values:
+                self.options.declared[name].checked(self.values[name])
+        except GeopipeError as error:
+            self._fields[name].error = wording.plain(str(error))
+            return False
+        return True
+
+    def _select(self, declared: Declared, choices: Mapping[str, str], value: str) -> ui.select:
+        chosen = (
+            [each for each in value.split(",") if each]
+            if declared.is_repeatable
+            else [value] * bool(value)
+        )
+        return ui.select(
+            dict(choices) | {each: each for each in chosen if each not in choices},
+            label=wording.label(declared.name),
+            value=chosen if declared.is_repeatable else value or None,
+            multiple=declared.is_repeatable,
+            new_value_mode=None if declared.choices or declared.is_repeatable else "add-unique",
+            clearable=True,
+        )
+
+    def _input(self, declared: Declared, value: str) -> ui.input:
+        async def browse() -> None:
+            box.value = (
+                await pick(wording.label(declared.name), folders=declared.unit == "PATH")
+                or box.value
+            )
+
+        box = ui.input(wording.label(declared.name), value=value)
+        is_other_unit = declared.unit == _DOSE and self.values.get("unit")
+        box.props["suffix"] = is_other_unit or wording.unit(declared.unit)
+        if datetime.date in declared.kinds:
+            box.props("type=date")
+        elif declared.unit in _FILE_UNITS:
+            with box.add_slot("append"):
+                browse_button = ui.button(icon="folder_open", on_click=browse).props("flat dense")
+                browse_button.props["aria-label"] = f"Choose {wording.label(declared.name).lower()}"
+        return box
+
+    def field(self, name: str, redraws: bool = False) -> None:
+        """With `redraws`, the rest of the screen depends on it."""
+        declared, value = (
+            self.options.declared[name],
+            self.desk.drafts.get(self.name).get(name) or "",
+        )
+        self._shown.add(name)
+        if declared.kinds == (bool,):
+            ui.checkbox(
+                wording.plain(declared.help),
+                value=bool(value),
+                on_change=lambda event: self._changed(name, event.value),
+            )
+            return
+        choices = self.choices.get(name) or {str(each): str(each) for each in declared.choices}
+        box = self._select(declared, choices, value) if choices else self._input(declared, value)
+        usual = self.usual.get(name, declared.default)
+        if isinstance(usual, str | int | float):
+            box.props["placeholder"] = f"{usual:g}" if isinstance(usual, float) else str(usual)
+        box.props("outlined dense stack-label hide-bottom-space").classes("w-full")
+        box.props["hint"] = "" if name in self.choices else wording.plain(declared.help)
+        box.on_value_change(lambda event: self._changed(name, event.value))
+        box.on("blur", lambda: self._check(name))
+        if redraws:
+            box.on_value_change(lambda: self.desk.go(self.desk.step))
+        self._fields[name] = box
+        if (error := self.desk.problems.get(self.name)) and error.option == name:
+            box.error = wording.plain(str(error))
+
+    def checklist(self, name: str) -> None:
+        """For an option of several `choices`, on which the rest of the screen depends."""
+
+        def toggle(key: str, is_on: bool) -> None:
+            self._changed(
+                name,
+                [each for each in self.choices[name] if (is_on if each == key else each in chosen)],
+            )
+            self.desk.go(self.desk.step)
+
+        chosen = str(self.values.get(name, "")).split(",")
+        self._shown.add(name)
+        with ui.column().classes("gap-2").props("role=group"):
+            for key, text in self.choices[name].items():
+                ui.checkbox(
+                    text,
+                    value=key in chosen,
+                    on_change=lambda event, key=key: toggle(key, event.value),
+                ).props("dense")
+
+    def fields(self, *names: str) -> None:
+        for name in names:
+            self.field(name)
+
+    def more(self, besides: Collection[str] = (), only: Sequence[type[Options]] = ()) -> None:
+        """Every other option, folded away under its own heading."""
+        rest = [
+            each
+            for name, each in self.options.declared.items()
+            if name not in (*self._shown, *self.fixed, *self.idle, *besides, "progress")
+            and (not only or any(name in kind.declared for kind in only))
+        ]
+        error = self.desk.problems.get(self.name)
+        wrong = error and error.option
+        with (
+            ui.expansion("More settings", value=wrong in (each.name for each in rest))
+            .props("dense")
+            .classes("w-full")
+        ):
+            for heading, members in groupby(rest, lambda each: each.group):
+                names = [each.name for each in members]
+                is_open = wrong in names or len(names) == len(rest)
+                with ui.expansion(heading, value=is_open).props("dense").classes("w-full"):
+                    self.fields(*names)
+
+    def button(
+        self,
+        label: str,
+        doing: str,
+        then: Callable[[], object] = lambda: None,
+        besides: Callable[[], Mapping[str, Any]] = dict,
+    ) -> None:
+        """Last, with any mistake that has no field, and the command that would do the same."""
+
+        def run() -> None:
+            wrong = [name for name in self._fields if not self._check(name)]
+            if wrong:
+                ui.notify(f"Check “{wording.label(wrong[0])}”.", type="warning")
+            else:
+                self.desk.call(
+                    Job(doing, self.name), self.verb, self.values | dict(besides()), then
+                )
+
+        if (error := self.desk.problems.get(self.name)) and error.option not in self._fields:
+            problem(error)
+        action(self.desk, label, run)
+        with ui.expansion("The same as a command").props("dense").classes("w-full quiet"):
+            self._command = ui.label(wording.command(self.verb, self.options, self.values)).classes(
+                "command"
+            )

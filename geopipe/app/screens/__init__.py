@@ -1,0 +1,1 @@
+"""One for each step from a flight to a tractor."""
