@@ -11,13 +11,13 @@ CHROMIUM = (
 
 
 @contextmanager
-def opened(path, width=1200, height=800):
-    """Yields the page once it has drawn, and a list of its errors and outside requests."""
+def browsing(width=1200, height=800):
+    """Yields a blank page, and a list of its errors and outside requests."""
     problems = []
 
     def answer(route):
         url = route.request.url
-        if url.startswith("file:"):
+        if url.startswith(("file:", "http://127.0.0.1:")):
             route.continue_()
         else:
             problems.append(url)
@@ -31,7 +31,14 @@ def opened(path, width=1200, height=800):
         page = browser.new_page(viewport={"width": width, "height": height})
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.route("**/*", answer)
+        yield page, problems
+        browser.close()
+
+
+@contextmanager
+def opened(path, width=1200, height=800):
+    """As `browsing`, once a web map has drawn."""
+    with browsing(width, height) as (page, problems):
         page.goto(path.resolve().as_uri())
         page.wait_for_selector("body[data-drawn]", state="attached")
         yield page, problems
-        browser.close()

@@ -21,7 +21,6 @@ from geopipe.core.errors import GeopipeError
 from geopipe.core.manifest import STATE
 from geopipe.export.gis.survey_files import SUMMARY, read_summary
 from geopipe.farming.home import SETTINGS, Farm
-from geopipe.farming.season import Season
 from geopipe.options.mapping import InspectOptions, MapSettings
 from geopipe.pipeline.farm.surveys import summaries_in
 from geopipe.pipeline.map.recall import recall
@@ -59,7 +58,7 @@ class Desk:
         self.problems: dict[str, GeopipeError] = {}
         self.notes: list[str] = []
         self.looked: jobs.Looked | None = None
-        self.season: Season | None = None
+        self.season: jobs.SeasonShown | None = None
         self.version = 0
         """Goes up whenever the page must be drawn again."""
         self._looked_at: object = None
@@ -151,6 +150,8 @@ class Desk:
         except GeopipeError:
             return {"inputs": []}
         usual, own = vars(MapSettings()), vars(MapSettings.among(options))
+        if own["gsd_mm"] and len(set(own["gsd_mm"])) == 1:
+            own["gsd_mm"] = own["gsd_mm"][0]
         if self.farm and own["boundary"] == self.farm.boundary:
             own["boundary"] = None
         return {name: as_draft(value) for name, value in own.items() if value != usual[name]} | {

@@ -1,6 +1,7 @@
 """A verb's form, made from its declared options."""
 
 import datetime
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -69,12 +70,22 @@ class Form:
 
     def _check(self, name: str) -> bool:
         try:
+            if self.options.declared[name].is_size and re.fullmatch(
+                r"\d+,\d+", self.values.get(name, "")
+            ):
+                raise GeopipeError("Write decimals with a point, and a pair as 1.0,2.0.")
             if name in self.values:
                 self.options.declared[name].checked(self.values[name])
         except GeopipeError as error:
             self._fields[name].error = wording.plain(str(error))
             return False
         return True
+
+    def is_sound(self) -> bool:
+        """Any mistake is shown beside its field."""
+        if wrong := [name for name in self._fields if not self._check(name)]:
+            ui.notify(f"Check “{wording.label(wrong[0])}”.", type="warning")
+        return not wrong
 
     def _select(self, declared: Declared, choices: Mapping[str, str], value: str) -> ui.select:
         chosen = (
@@ -129,7 +140,8 @@ class Form:
         if isinstance(usual, str | int | float):
             box.props["placeholder"] = f"{usual:g}" if isinstance(usual, float) else str(usual)
         box.props("outlined dense stack-label hide-bottom-space").classes("w-full")
-        box.props["hint"] = "" if name in self.choices else wording.plain(declared.help)
+        if name not in self.choices:  # whose help only lists them
+            box.props["hint"] = wording.plain(declared.help)
         box.on_value_change(lambda event: self._changed(name, event.value))
         box.on("blur", lambda: self._check(name))
         if redraws:
@@ -171,9 +183,9 @@ class Form:
             and (not only or any(name in kind.declared for kind in only))
         ]
         error = self.desk.problems.get(self.name)
-        wrong = error and error.option
+        wrong = error.option if error else None
         with (
-            ui.expansion("More settings", value=wrong in (each.name for each in rest))
+            ui.expansion("More settings", value=any(each.name == wrong for each in rest))
             .props("dense")
             .classes("w-full")
         ):
@@ -187,19 +199,13 @@ class Form:
         self,
         label: str,
         doing: str,
-        then: Callable[[], object] = lambda: None,
         besides: Callable[[], Mapping[str, Any]] = dict,
     ) -> None:
         """Last, with any mistake that has no field, and the command that would do the same."""
 
         def run() -> None:
-            wrong = [name for name in self._fields if not self._check(name)]
-            if wrong:
-                ui.notify(f"Check “{wording.label(wrong[0])}”.", type="warning")
-            else:
-                self.desk.call(
-                    Job(doing, self.name), self.verb, self.values | dict(besides()), then
-                )
+            if self.is_sound():
+                self.desk.call(Job(doing, self.name), self.verb, self.values | dict(besides()))
 
         if (error := self.desk.problems.get(self.name)) and error.option not in self._fields:
             problem(error)

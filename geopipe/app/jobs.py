@@ -8,12 +8,12 @@ from typing import Any
 import geopipe
 from geopipe.app.worker import report
 from geopipe.export.web.tiles import MERCATOR, Tiles
-from geopipe.farming.season import Season
+from geopipe.export.words import season as words
+from geopipe.export.words.units import Units
 from geopipe.imagery.discover import discover
 from geopipe.imagery.mosaic import Mosaic
 from geopipe.options.farming import SeasonOptions
 from geopipe.options.mapping import InspectOptions
-from geopipe.pipeline.farm.season import sum_up_season
 from geopipe.pipeline.inspection import Inspected, inspect_found
 from geopipe.pipeline.map.sources import usable_orthos
 
@@ -43,5 +43,30 @@ def look(values: Mapping[str, Any], cache: Path) -> Looked:
     )
 
 
-def season(farm: Path) -> Season:
-    return sum_up_season(SeasonOptions(farm))
+@dataclass(frozen=True)
+class SeasonShown:
+    decision: list[str]
+    grass: list[str]
+    wedge_png: bytes | None
+    paddocks: list[list[str]]
+    nitrogen: list[str]
+    room: list[list[str]]
+
+
+def season(farm: Path) -> SeasonShown:
+    from geopipe.export.report.season_pdf import wedge_png
+    from geopipe.pipeline.farm.season import sum_up_season
+
+    found = sum_up_season(SeasonOptions(farm))
+    units, walk = (
+        Units(found.rules.settings.units == "us"),
+        found.walks[-1] if found.walks else None,
+    )
+    return SeasonShown(
+        words.decision(found, units),
+        [*(words.grass_lines(walk, units) if walk else ()), *words.clover_line(found)],
+        wedge_png(walk, units) if walk and len(walk.wedge) else None,
+        words.paddock_table(found, units),
+        words.nitrogen_lines(found, units),
+        words.nitrogen_table(found, units),
+    )

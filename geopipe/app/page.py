@@ -107,6 +107,9 @@ def _screen(desk: Desk, step: _Step) -> None:
 
 
 def show_page(desk: Desk) -> None:
+    _add_assets()
+    drawn, body = -1, ui.column().classes("body")
+
     def draw() -> None:
         nonlocal drawn
         if drawn == desk.version:
@@ -124,7 +127,5 @@ def show_page(desk: Desk) -> None:
             _job_bar(desk)
             _screen(desk, _STEPS[step])
 
-    _add_assets()
-    drawn, body = -1, ui.column().classes("body")
     draw()
     ui.timer(0.1, draw)

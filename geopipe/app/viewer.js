@@ -15,7 +15,7 @@ function plantLayer(map) {
 function panelOn(map) {
   const parts = Object.fromEntries(["choices", "legend", "spot", "switches"].map((name) => [name, element("section", name)]));
   const [card, folded] = [element("div", "card"), element("details")];
-  folded.append(element("summary", "", "Show"), parts.switches);
+  folded.append(element("summary", "", "What is drawn"), parts.switches);
   card.append(parts.choices, parts.legend, parts.spot, folded);
   L.DomEvent.disableClickPropagation(card).disableScrollPropagation(card).on(card, "mousemove keyup", L.DomEvent.stopPropagation);
   Object.assign(L.control({ position: "topright" }), { onAdd: () => card }).addTo(map);

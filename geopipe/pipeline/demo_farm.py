@@ -41,7 +41,7 @@ def make_demo_farm(folder: Path, progress: Progress) -> None:
     day = date(date.today().year, 6, 10)
     draw_imagery(
         SimulateOptions(
-            "cart", cart, progress=progress, size_px=(700, 300), count=40, clover_share=0.25
+            "cart", cart, progress=progress, size_px=(700, 300), count=24, clover_share=0.25
         )
     )
     draw_imagery(

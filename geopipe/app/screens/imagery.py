@@ -79,7 +79,7 @@ def show(desk: Desk, _: Viewer) -> None:
             each.kind == "photo" and each.latitude is None for each in looked.files
         )
     error = desk.problems.get(name)
-    wanted += filter(None, [error and error.option, *desk.typed(name)])
+    wanted += filter(None, [error.option if error else None, *desk.typed(name)])
     shown = [each for each in dict.fromkeys(wanted) if each in (*PhotoOptions.declared, "bands")]
     form.fields(*shown)
     form.more(besides=["inputs"])
@@ -87,5 +87,5 @@ def show(desk: Desk, _: Viewer) -> None:
     with ui.row():
         if looked:
             after = "Map" if desk.farm or desk.is_lone_survey else "Paddocks"
-            ui.button(f"Next: {after}", on_click=lambda: desk.go(after))
-        action(desk, "Look again", lambda: desk.look(again=True), is_main=False)
+            ui.button(f"Next: {after}", on_click=lambda: form.is_sound() and desk.go(after))
+        action(desk, "Look again", lambda: form.is_sound() and desk.look(again=True), is_main=False)

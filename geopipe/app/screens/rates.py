@@ -1,6 +1,5 @@
 """Prescribing, changing zones, and taking the files away."""
 
-import asyncio
 import io
 import zipfile
 from functools import partial
@@ -25,6 +24,7 @@ from geopipe.export.words.rates import order_lines
 from geopipe.export.words.spraying import spot_lines
 from geopipe.export.words.story import PROVISIONAL
 from geopipe.measures.registry import kinds, quantity
+from geopipe.options.declaring import Options
 from geopipe.options.prescribing import (
     SPOT,
     ZONES,
@@ -34,7 +34,6 @@ from geopipe.options.prescribing import (
     ZoneOptions,
 )
 from geopipe.pipeline.letterhead import letterhead
-from geopipe.pipeline.report import REPORT
 from geopipe.prescription.prescription import Prescription, doses
 from geopipe.prescription.products import PRODUCTS
 from geopipe.prescription.record import PrescriptionRecord
@@ -75,7 +74,7 @@ def _form(desk: Desk, summary: Summary) -> None:
     usual = desk.farm.rules.values if desk.farm else {}
     name = desk.form("prescribe")
     rule = rules.get(desk.drafts.get(name).get("rule") or "")
-    own = {ZONES: ZoneOptions, SPOT: SpotOptions}
+    own: dict[str, type[Options]] = {ZONES: ZoneOptions, SPOT: SpotOptions}
     # What was typed for another rule stays in the draft, but is neither shown nor sent.
     idle = [
         each for key, kind in own.items() if not rule or rule.name != key for each in kind.declared
@@ -140,10 +139,9 @@ def _downloads(desk: Desk) -> None:
 
     async def report() -> None:
         client = ui.context.client
-        if (
-            task := desk.call(Job("Writing the report", form.name), "report", form.values)
-        ) and await asyncio.shield(task):
-            client.download((folder / REPORT).read_bytes(), f"{stem} report.pdf")
+        task = desk.call(Job("Writing the report", form.name), "report", form.values)
+        if task is not None and await task:
+            client.download((folder / "report.pdf").read_bytes(), f"{stem} report.pdf")
 
     parts.heading("Take it away")
     with ui.row().classes("gap-2"):
@@ -152,12 +150,13 @@ def _downloads(desk: Desk) -> None:
                 lambda own: ui.download.content(_zipped(own), f"{stem} {own.name}.zip"), files
             )
             action(desk, f"USB files: {files.name}", save, icon="usb")
-        action(desk, "Report", report, icon="picture_as_pdf")
+        action(desk, "Report", report, is_main=False, icon="picture_as_pdf")
         if (page := folder / "map.html").exists():
             action(
                 desk,
                 "Map to send",
                 lambda: ui.download.content(page.read_bytes(), f"{stem} map.html"),
+                is_main=False,
                 icon="map",
             )
     if (folder / "rx").exists():

@@ -1,9 +1,11 @@
 """A farm's season on paper: the wedge, growth, clover and nitrogen."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from geopipe.core.shares import Z_90
 from geopipe.export.report.lettering import shortened
@@ -25,7 +27,7 @@ def _plain(axes: Axes) -> Axes:
     return axes
 
 
-def draw_wedge(axes: Axes, walk: Walk, units: Units) -> None:
+def _wedge(axes: Axes, walk: Walk, units: Units) -> None:
     """A bar is as wide as its paddock is large, so that ground above the line is grass to spare."""
     (factor, unit, _), wedge, demand = units.of(FEED_MASS), walk.wedge, walk.demand
     _plain(axes)
@@ -50,6 +52,13 @@ def draw_wedge(axes: Axes, walk: Walk, units: Units) -> None:
     )
     axes.tick_params(axis="x", length=0)
     axes.set(xlim=(0, 1), ylim=(0, None), ylabel=f"Cover, {unit}")
+
+
+def wedge_png(walk: Walk, units: Units) -> bytes:
+    figure = Figure((10, 2.8), dpi=140, layout="constrained")
+    _wedge(figure.add_subplot(), walk, units)
+    figure.savefig(buffer := io.BytesIO(), format="png")
+    return buffer.getvalue()
 
 
 def _trends(drawing: Drawing, width_in: float, season: Season, units: Units) -> None:
@@ -91,7 +100,7 @@ def _grass(pages: Pages, season: Season, units: Units) -> None:
     pages.paragraphs([*words.grass_lines(walk, units), *words.photo_lines(season, units)])
     if len(walk.wedge):
         with pages.drawing(3.1) as drawing:
-            draw_wedge(drawing.axes(0.6, 0.75, pages.width_in - 0.65, 2.25), walk, units)
+            _wedge(drawing.axes(0.6, 0.75, pages.width_in - 0.65, 2.25), walk, units)
     if len(season.walks) > 1:
         pages.heading("Through the season")
         with pages.drawing(2.1) as drawing:

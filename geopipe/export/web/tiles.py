@@ -119,7 +119,9 @@ class Tiles:
 
     def tile(self, zoom: int, x: int, y: int) -> bytes | None:
         """A JPEG or a PNG; None where there is no imagery."""
-        west, _, east, north = morecantile.tms.get("WebMercatorQuad").xy_bounds(x, y, zoom)
+        west, _, east, north = morecantile.tms.get("WebMercatorQuad").xy_bounds(
+            morecantile.Tile(x, y, zoom)
+        )
         if (pixel_m := (east - west) / _TILE_PX) >= self._grid.pixel_m:
             return file_tile(self.reduced, zoom, x, y)
         pixels = self._reader.read(Grid(west, north, pixel_m, _TILE_PX, _TILE_PX))
