@@ -30,6 +30,7 @@ _STEPS = {
     "Rates": _Step(rates.show, needs_survey=True),
     "Season": _Step(season.show, has_map=False),
 }
+_TO_THE_MISTAKE = "setTimeout(() => document.querySelector('.problem, .q-field--error')?.scrollIntoView({block: 'center'}), 300)"
 _OF_FARMS = ("Paddocks", "Season")
 
 
@@ -126,6 +127,8 @@ def show_page(desk: Desk) -> None:
             _header(desk, step)
             _job_bar(desk)
             _screen(desk, _STEPS[step])
+            if desk.problems:
+                ui.run_javascript(_TO_THE_MISTAKE)
 
     draw()
     ui.timer(0.1, draw)

@@ -1,6 +1,7 @@
 """`geopipe app`."""
 
 import socket
+import warnings
 import webbrowser
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -20,6 +21,8 @@ from geopipe.options.shared import AppOptions
 
 def serve(options: AppOptions, announce: Callable[[str], None]) -> None:
     """Until it is stopped. `announce` is given the address, which holds the token."""
+    for module in ("rio_tiler", "morecantile"):  # of zooms beyond their usual ones
+        warnings.filterwarnings("ignore", module=module)
     try:
         listener = socket.create_server((LOOPBACK, options.port))
     except OSError as error:

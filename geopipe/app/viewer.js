@@ -1,10 +1,10 @@
-const viewer = { views: {}, pen: null };
+const viewer = { map: null, views: {}, pen: null };
 
 // Only close up, where single plants can be seen.
 function plantLayer(map) {
   const group = L.layerGroup();
   async function redraw() {
-    const plants = map.getZoom() < 21 ? [] : await (await fetch(`/plants?box=${map.getBounds().toBBoxString()}`)).json();
+    const plants = map.getZoom() < 23 ? [] : await (await fetch(`/plants?box=${map.getBounds().toBBoxString()}`)).json();
     group.clearLayers();
     const radius = Math.max(2, 2 ** (map.getZoom() - 21.5));
     plants.forEach(([lat, lng, color]) => group.addLayer(L.circleMarker([lat, lng], { color, radius, weight: 2, fill: false, interactive: false })));
@@ -24,7 +24,7 @@ function panelOn(map) {
 }
 
 viewer.show = async (holder, subject, withResults) => {
-  const { map } = holder;
+  const map = (viewer.map = holder.map);
   const data = await (await fetch(`/view?results=${withResults}`)).json();
   const view = viewer.views[(subject += JSON.stringify(data.bounds))];
   if (view) map.setView(...view, { animate: false });

@@ -53,7 +53,7 @@ def make_demo_farm(folder: Path, progress: Progress) -> None:
             crop="soybean",
             plants_m2=17,
             row_spacing=0.38,
-            seed=3,
+            seed=2,
         )
     )
     set_up_farm(

@@ -54,8 +54,7 @@ def type_in_dialog(page, text):
 
 
 def on_map(page, script, argument=None):
-    find = "getElement(+document.querySelector('.viewer').id.slice(1)).map"
-    return page.evaluate(f"given => (map => {script})({find})", argument)
+    return page.evaluate(f"given => (map => {script})(viewer.map)", argument)
 
 
 def click_at(page, east_m, south_m):

@@ -13,7 +13,6 @@ from running import (
     choose_file,
     click_at,
     draw_box,
-    on_map,
     press,
     settled,
     started,
@@ -77,7 +76,7 @@ def change_the_zones(page, survey):
     draw_box(page, 5, 5, 30, 30)
     type_in_dialog(page, "45")
     settled(page, "(45 kg N/ha)")
-    zones = gpd.read_file(survey / "prescription.gpkg")
+    zones = gpd.read_file(survey / "prescription.gpkg", layer="zones")
     assert [rate_at(zones, *at) for at in ((80, 25), (25, 25), (15, 15))] == [12, 45, 0]
 
 
@@ -112,7 +111,7 @@ def test_from_nothing_to_a_usb_stick(tmp_path):
             in zipfile.ZipFile(downloaded(page, "USB files: isoxml")).namelist()
         )
         page.get_by_text("Your name, logo and comments").click()
-        page.get_by_label("Comments").fill("Mind the gate.")
+        page.get_by_role("textbox", name="Comments").fill("Mind the gate.")
         assert "Mind the gate." in words_of(downloaded(page, "Report"))
         press(page, "Record as spread")
         settled(page, "It is in the ledger.")
@@ -162,7 +161,6 @@ def test_a_review_by_key_outlives_the_server_and_cuts_are_typed(tmp_path, out, s
             settled(page, "Question 5 of 5")
             press(page, "Cuts")
             settled(page, "Correct the map")
-            on_map(page, "map.setZoom(map.getZoom() - 0.25, {animate: false})")
             middle = page.locator(".viewer").bounding_box()
             for number in range(5):
                 page.mouse.click(middle["x"] + 150 + 70 * number, middle["y"] + 250 + 30 * number)
@@ -173,7 +171,7 @@ def test_a_review_by_key_outlives_the_server_and_cuts_are_typed(tmp_path, out, s
             settled(page, "Cut 3: plants_m2 is 'thin'")
             page.get_by_role("textbox", name="Crop density").nth(2).fill("30")
             press(page, "Correct the map")
-            settled(page, "5 samples")
+            settled(page, "5 ground samples")
     assert summary_of(out)["calibration"]["plants_m2"]["true"] == [28, 29, 30, 31, 32]
     assert problems == []
 

@@ -18,6 +18,7 @@ def colour_at(tiles, zoom, east_m, south_m):
     return picture.convert("RGBA").getpixel((dot.x % 256, dot.y % 256))
 
 
+@pytest.mark.filterwarnings("ignore")
 def test_tiles_are_in_place_at_every_zoom_and_sharp_close_up(tmp_path):
     rgb = half_green(1500, 3000)
     rgb[700, 700], rgb[:300, :600] = (255, 0, 0), 0

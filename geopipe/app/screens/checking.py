@@ -134,8 +134,10 @@ class _Round:
         ui.label(
             "Tap a wrong ring to take it off, and a missed plant to ring it. Look at the whole box: the rings are only the model's guess."
         ).classes("quiet")
-        self.count = ui.number("Plants in the box", min=0, max=2000, precision=0).props(
-            "outlined dense"
+        self.count = (
+            ui.number("Plants in the box", min=0, max=2000, precision=0)
+            .props("outlined dense")
+            .classes("w-44")
         )
         self.count.on("keydown.enter", self._counted)
         ui.button("That is right (Enter)", on_click=self._counted)

@@ -19,7 +19,7 @@ from geopipe.export.words.units import Units
 from geopipe.measures.registry import kinds, quantity
 from geopipe.options.mapping import CalibrateOptions
 
-_TYPED = "the typed cuts"
+_TYPED = "The list of cuts"
 _METRIC = Units(is_us=False)
 
 

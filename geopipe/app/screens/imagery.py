@@ -87,5 +87,12 @@ def show(desk: Desk, _: Viewer) -> None:
     with ui.row():
         if looked:
             after = "Map" if desk.farm or desk.is_lone_survey else "Paddocks"
-            ui.button(f"Next: {after}", on_click=lambda: form.is_sound() and desk.go(after))
-        action(desk, "Look again", lambda: form.is_sound() and desk.look(again=True), is_main=False)
+            ui.button(
+                f"Next: {after}", on_click=lambda: desk.go(after) if form.is_sound() else None
+            )
+        action(
+            desk,
+            "Look again",
+            lambda: desk.look(again=True) if form.is_sound() else None,
+            is_main=False,
+        )

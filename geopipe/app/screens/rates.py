@@ -218,9 +218,8 @@ def show(desk: Desk, viewer: Viewer) -> None:
     )
     parts.lines(limit_lines(record, units), "quiet")
     _edits(desk, prescription, viewer)
-    with parts.fold(
-        desk, "Prescribe again, without any changes to the zones", desk.form("prescribe")
-    ):
+    with parts.fold(desk, "Prescribe again", desk.form("prescribe")):
+        parts.lines(["This replaces any zones that you changed."], "quiet")
         _form(desk, summary)
     _downloads(desk)
     _ledger(desk, record)
