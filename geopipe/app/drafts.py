@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
+from geopipe.core.errors import GeopipeError
 from geopipe.core.records import write_json
 from geopipe.core.settings import Settings
 
@@ -15,7 +16,11 @@ class _File(Settings):
 class Drafts:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._forms = dict(_File.read(path).forms) if path.exists() else {}
+        try:
+            self._forms = dict(_File.read(path).forms) if path.exists() else {}
+        except GeopipeError:  # which is no reason to lock the farm
+            path.replace(path.with_suffix(".unreadable"))
+            self._forms = {}
 
     @property
     def names(self) -> list[str]:

@@ -13,10 +13,26 @@ from geopipe.app import wording
 from geopipe.app.desk import Desk, Job
 from geopipe.app.picker import pick
 from geopipe.core.errors import GeopipeError
+from geopipe.core.units import RATE_UNITS
 from geopipe.options.declaring import Declared, Options
 
+_SUGGESTED = ("product",)
+"""Any text will do for these, besides their usual values."""
 _FILE_UNITS = ("FILE", "IMAGE", "PATH", "SAMPLES")
-_DOSE = "KG_N_PER_HA"
+
+
+def is_dose(declared: Declared) -> bool:
+    return declared.unit in ("KG_N_PER_HA", "A,B,C")
+
+
+def scaled(typed: str, factor: float) -> str:
+    """Each of its numbers. What is no plain list of them is left to be refused."""
+    is_plain = re.fullmatch(r"[\d.]+(,[\d.]+)*|[\d.]+(, [\d.]+)*", typed.strip())
+    return (
+        re.sub(r"\d*\.?\d+", lambda found: f"{factor * float(found[0]):.4g}", typed)
+        if is_plain
+        else typed
+    )
 
 
 def problem(error: GeopipeError | None) -> None:
@@ -50,14 +66,29 @@ class Form:
     """What a blank stands for, where that is not the option's default."""
     idle: Collection[str] = ()
     """Those that do not apply just now."""
+    is_us: bool = False
+    """Whether nitrogen is typed in lb N/ac."""
     _fields: dict[str, ui.input | ui.select] = field(default_factory=dict)
     _shown: set[str] = field(default_factory=set)
     _command: ui.label | None = None
 
     @property
     def values(self) -> dict[str, Any]:
-        typed = self.desk.typed(self.name).items()
-        return {name: value for name, value in typed if name not in self.idle} | dict(self.fixed)
+        typed = {
+            name: value
+            for name, value in self.desk.typed(self.name).items()
+            if name not in self.idle
+        }
+        for name in filter(self._is_in_pounds, typed):
+            typed[name] = scaled(typed[name], RATE_UNITS["lb/ac"])
+        return typed | dict(self.fixed)
+
+    def _is_in_pounds(self, name: str) -> bool:
+        return (
+            self.is_us
+            and is_dose(self.options.declared[name])
+            and "unit" not in self.desk.typed(self.name)
+        )
 
     def _changed(self, name: str, value: Any) -> None:
         self.desk.drafts.set(
@@ -98,7 +129,6 @@ class Form:
             label=wording.label(declared.name),
             value=chosen if declared.is_repeatable else value or None,
             multiple=declared.is_repeatable,
-            new_value_mode=None if declared.choices or declared.is_repeatable else "add-unique",
             clearable=True,
         )
 
@@ -110,8 +140,10 @@ class Form:
             )
 
         box = ui.input(wording.label(declared.name), value=value)
-        is_other_unit = declared.unit == _DOSE and self.values.get("unit")
-        box.props["suffix"] = is_other_unit or wording.unit(declared.unit)
+        dose_unit = self.values.get("unit") or ("lb N/ac" if self.is_us else "kg N/ha")
+        box.props["suffix"] = dose_unit if is_dose(declared) else wording.unit(declared.unit)
+        if declared.name in _SUGGESTED:
+            box.set_autocomplete(list(self.choices.get(declared.name, ())))
         if datetime.date in declared.kinds:
             box.props("type=date")
         elif declared.unit in _FILE_UNITS:
@@ -135,16 +167,25 @@ class Form:
             )
             return
         choices = self.choices.get(name) or {str(each): str(each) for each in declared.choices}
-        box = self._select(declared, choices, value) if choices else self._input(declared, value)
+        box = (
+            self._select(declared, choices, value)
+            if choices and name not in _SUGGESTED
+            else self._input(declared, value)
+        )
         usual = self.usual.get(name, declared.default)
+        usual = (
+            round(usual / RATE_UNITS["lb/ac"], 1)
+            if isinstance(usual, float) and self._is_in_pounds(name)
+            else usual
+        )
         if isinstance(usual, str | int | float):
             box.props["placeholder"] = f"{usual:g}" if isinstance(usual, float) else str(usual)
         box.props("outlined dense stack-label hide-bottom-space").classes("w-full")
-        if name not in self.choices:  # whose help only lists them
+        if name not in self.choices or name in _SUGGESTED:  # whose help only lists them
             box.props["hint"] = wording.plain(declared.help)
         box.on_value_change(lambda event: self._changed(name, event.value))
         box.on("blur", lambda: self._check(name))
-        if redraws:
+        if redraws or name == "unit":
             box.on_value_change(lambda: self.desk.go(self.desk.step))
         self._fields[name] = box
         if (error := self.desk.problems.get(self.name)) and error.option == name:
@@ -175,15 +216,19 @@ class Form:
             self.field(name)
 
     def more(self, besides: Collection[str] = (), only: Sequence[type[Options]] = ()) -> None:
-        """Every other option, folded away under its own heading."""
+        """Every other option, folded away under its own heading. One that has a value is never hidden."""
         rest = [
             each
             for name, each in self.options.declared.items()
             if name not in (*self._shown, *self.fixed, *self.idle, *besides, "progress")
             and (not only or any(name in kind.declared for kind in only))
         ]
-        error = self.desk.problems.get(self.name)
-        wrong = error.option if error else None
+        typed, error = self.desk.typed(self.name), self.desk.problems.get(self.name)
+        self.fields(*(each.name for each in rest if each.name in typed))
+        rest, wrong = (
+            [each for each in rest if each.name not in typed],
+            error.option if error else None,
+        )
         with (
             ui.expansion("More settings", value=any(each.name == wrong for each in rest))
             .props("dense")
@@ -204,8 +249,11 @@ class Form:
         """Last, with any mistake that has no field, and the command that would do the same."""
 
         def run() -> None:
-            if self.is_sound():
-                self.desk.call(Job(doing, self.name), self.verb, self.values | dict(besides()))
+            try:
+                if self.is_sound():
+                    self.desk.call(Job(doing, self.name), self.verb, self.values | dict(besides()))
+            except GeopipeError as error:
+                ui.notify(str(error), type="warning")
 
         if (error := self.desk.problems.get(self.name)) and error.option not in self._fields:
             problem(error)

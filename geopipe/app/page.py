@@ -30,7 +30,6 @@ _STEPS = {
     "Rates": _Step(rates.show, needs_survey=True),
     "Season": _Step(season.show, has_map=False),
 }
-_TO_THE_MISTAKE = "setTimeout(() => document.querySelector('.problem, .q-field--error')?.scrollIntoView({block: 'center'}), 300)"
 _OF_FARMS = ("Paddocks", "Season")
 
 
@@ -40,7 +39,7 @@ def _add_assets() -> None:
         "\n".join(each.read_text(encoding="utf-8") for each in pair)
         for pair in (
             (shared / "drawing.css", own / "app.css"),
-            (shared / "drawing.js", own / "viewer.js"),
+            (shared / "drawing.js", own / "viewer.js", own / "focus.js"),
         )
     )
     ui.add_head_html(f"<style>{css}</style><script>{js}</script>")
@@ -127,8 +126,7 @@ def show_page(desk: Desk) -> None:
             _header(desk, step)
             _job_bar(desk)
             _screen(desk, _STEPS[step])
-            if desk.problems:
-                ui.run_javascript(_TO_THE_MISTAKE)
+            ui.run_javascript("resume()")
 
     draw()
     ui.timer(0.1, draw)

@@ -33,7 +33,9 @@ def picture(png: bytes, description: str) -> None:
 
 def fold(desk: Desk, title: str, form: str) -> ui.expansion:
     """It stays as it was left when the page is drawn again, and opens for a mistake."""
-    is_open = form in desk.problems or bool(desk.drafts.get("folds").get(form))
+    is_open = any(name.startswith(form) for name in desk.problems) or bool(
+        desk.drafts.get("folds").get(form)
+    )
     box = ui.expansion(
         title,
         value=is_open,

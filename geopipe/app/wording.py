@@ -9,6 +9,7 @@ from typing import Any
 
 from geopipe.core.errors import respelled
 from geopipe.core.lists import as_tuple
+from geopipe.measures.registry import kinds, quantity
 from geopipe.options.declaring import Options
 
 _LABELS = {
@@ -17,6 +18,7 @@ _LABELS = {
     "height_m": "Camera height",
     "dsm": "Surface model",
     "dem": "Terrain model",
+    "column": "What to follow",
     "cell": "Cell size",
     "measure": "What to map",
     "boundary": "Paddock file",
@@ -59,6 +61,10 @@ def label(option: str) -> str:
     return _LABELS.get(option) or re.sub(r"(?i)\b(crs|dm)\b", lambda found: found[0].upper(), words)
 
 
+def measure(name: str) -> str:
+    return quantity(leads[-1]).label if (leads := kinds()[name].leads) else name
+
+
 def unit(declared_unit: str) -> str:
     return _UNITS.get(declared_unit, "")
 
@@ -67,6 +73,7 @@ def plain(text: str) -> str:
     text = re.sub(r"^`\w+`: (\w)", lambda found: found[1].upper(), text).replace(
         "Input should be", "It must be"
     )
+    text = re.sub(r"If it was or will be, run .*", "Say so under “Rates” in that visit.", text)
     text = re.sub(r"a valid (number|integer).*", "a number, with a point for any decimals.", text)
     text = re.sub(r"`geopipe (\w+)[^`]*`", lambda found: f"“{_STEPS.get(found[1], 'Rates')}”", text)
     return respelled(

@@ -19,7 +19,7 @@ from geopipe.survey.survey import Survey
 
 PREVIEW, OVERLAYS = f"{STATE}/preview.tif", "overlays"
 MOST_THUMBNAILS = 400
-MARKED = "Each plant that was found has a ring: blue for those counted, and orange for weeds."
+MARKED = "Each plant that was found has a ring: blue for the crop, and orange for weeds and docks."
 _THUMBNAILS = f"{STATE}/thumbnails.npz"
 _SHOWN, _SIDE_PX = 3, 560
 

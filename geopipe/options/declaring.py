@@ -106,6 +106,8 @@ class Declared:
             forms = get_args(self.given_type)
             items = as_tuple(given, str in forms and os.PathLike[str] not in forms, self.is_size)
             value = tuple(self._item(item) for item in items)
+            if self.limits and all(re.search(comma, str(given)) for comma in (r"\d,\d", r",\s")):
+                raise GeopipeError(f"`{self.name}`: write decimals with a point, as in 2.5, 1.5.")
             if self.limits and any(re.fullmatch(r"0\d\d", str(item)) for item in items[1:]):
                 raise GeopipeError(f"`{self.name}`: write thousands with no separator.")
         else:

@@ -139,7 +139,8 @@ class Dosing:
         """Fertiliser and other solids are priced by the ton, sprays by their own unit, and seed by the thousand."""
         if self.product.n_percent or self.kind == "mass":
             kg = self.metric_rate(dose_ha) * (self.product.density_kg_l or 1)
-            return float(price * kg / TON_KG[units])
+            is_us = units == "us" or (not self.product.n_percent and self.unit.endswith("/ac"))
+            return float(price * kg / TON_KG["us" if is_us else units])
         return price * self.amount(dose_ha) / (1000 if self.kind == "count" else 1)
 
     def metric_rate(self, dose: Any) -> Any:

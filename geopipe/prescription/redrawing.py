@@ -21,7 +21,7 @@ def with_redrawn(zones: gpd.GeoDataFrame, source: Source, dosing: Dosing) -> gpd
     rates = pd.to_numeric(drawn.get("rate", pd.Series([None])), errors="coerce")
     if not rates.between(0, dosing.most).all():
         raise GeopipeError(
-            f"`redraw`: each shape needs a rate from 0 to {dosing.label(round(dosing.most))}."
+            f"`redraw`: each shape needs a rate from 0 to {dosing.label(round(dosing.most))}, with a point for any decimals."
         )
     shapes = drawn.geometry.map(mended).map(only_polygons)
     if shapes.is_empty.any() or not shapes.intersects(zones.union_all()).all():

@@ -21,9 +21,13 @@ from running import (
 
 import geopipe
 from browser import CHROMIUM, browsing
-from builders import half_green, needs, rate_at, summary_of, write_ortho
+from builders import half_green, needs, rate_at, refusal, summary_of, write_ortho
 from farms import words_of
 from geopipe.app import wording
+from geopipe.app.desk import Desk
+from geopipe.app.drafts import Drafts
+from geopipe.app.forms import Form
+from geopipe.app.worker import Worker
 from geopipe.cli.commands import commands
 from geopipe.options.prescribing import PrescribeOptions
 
@@ -44,7 +48,7 @@ def set_up_the_farm(page, ortho):
     page.keyboard.press("Enter")
     press(page, "Add imagery")
     choose_file(page, ortho)
-    settled(page, "Good for vegetation.")
+    settled(page, "Good for canopy cover.")
     expect(page.locator(".leaflet-tile-loaded").first).to_be_attached()
     press(page, "Next: Paddocks")
     settled(page, "Draw a paddock")
@@ -59,7 +63,8 @@ def set_up_the_farm(page, ortho):
     page.get_by_text("Names, limits, spreader and stock").click()
     page.get_by_label("Yearly cap").fill("50")
     press(page, "Save")
-    expect(page.get_by_label("Yearly cap")).to_be_hidden()
+    expect(page.locator(".job")).to_be_visible()
+    settled(page)
     press(page, "Next: Map")
 
 
@@ -97,13 +102,18 @@ def test_from_nothing_to_a_usb_stick(tmp_path):
         settled(page, "Canopy cover: 50% of ground on average")
         press(page, "Next: Rates")
         choose(page, "Rule", "More where high")
-        expect(page.get_by_label("Column")).to_be_visible()
+        expect(page.get_by_label("What to follow")).to_be_visible()
         page.get_by_label("Base rate").fill("lots")
         press(page, "Make the map of rates")
         expect(page.locator(".q-field--error")).to_contain_text("It must be a number")
         page.get_by_label("Base rate").fill("30")
+        page.get_by_label("Product", exact=True).fill("CAN")
+        choose(page, "Rule", "Zones")
+        expect(page.get_by_label("Product", exact=True)).to_be_empty()
+        choose(page, "Rule", "More where high")
+        expect(page.get_by_label("Base rate")).to_have_value("30")
         press(page, "Make the map of rates")
-        settled(page, "Order ")
+        settled(page, "kg of CAN")
         (survey,) = (path.parent for path in farm.glob("*/summary.json"))
         change_the_zones(page, survey)
         assert (
@@ -113,6 +123,10 @@ def test_from_nothing_to_a_usb_stick(tmp_path):
         page.get_by_text("Your name, logo and comments").click()
         page.get_by_role("textbox", name="Comments").fill("Mind the gate.")
         assert "Mind the gate." in words_of(downloaded(page, "Report"))
+        geopipe.farm(farm, yearly_cap=10)
+        press(page, "USB files: isoxml")
+        settled(page, "is stricter than when these zones were made")
+        geopipe.farm(farm, yearly_cap=50)
         press(page, "Record as spread")
         settled(page, "It is in the ledger.")
         press(page, "Season")
@@ -168,7 +182,7 @@ def test_a_review_by_key_outlives_the_server_and_cuts_are_typed(tmp_path, out, s
                     "thin" if number == 2 else str(28 + number)
                 )
             press(page, "Correct the map")
-            settled(page, "Cut 3: plants_m2 is 'thin'")
+            settled(page, "Cut 3: crop density is 'thin'")
             page.get_by_role("textbox", name="Crop density").nth(2).fill("30")
             press(page, "Correct the map")
             settled(page, "5 ground samples")
@@ -228,3 +242,15 @@ def test_the_command_that_is_shown_does_the_same(tmp_path):
     typed = commands.commands[words[1]].make_context("", words[2:]).params
     given = {key: value for key, value in typed.items() if value != ()}
     assert vars(PrescribeOptions(**given)) == vars(PrescribeOptions(**values))
+
+
+def test_a_us_farm_types_pounds_and_a_decimal_comma_is_no_list(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    desk = Desk(Worker())
+    desk.drafts = Drafts(tmp_path / "app.json")
+    desk.drafts.set("form", base_rate="50", rates="10, 20", width="12")
+    form = Form(desk, "form", "prescribe", PrescribeOptions, {}, is_us=True)
+    assert form.values == {"base_rate": "56.04", "rates": "11.21, 22.42", "width": "12"}
+    desk.drafts.set("form", unit="ton/ac", rates="2,5, 1,5")
+    assert form.values["base_rate"] == "50"
+    assert "with a point" in refusal(PrescribeOptions, tmp_path, **form.values)

@@ -230,3 +230,10 @@ def test_the_commands(tmp_path, farm):
     assert "3 paddocks on 2027-06-15" in run("applied", survey).stdout
     assert "27 kg N/ha over the farm" in run("season", farm).stdout
     assert "rose by more than" in run("compare", survey, later, "-o", farm / "change").stdout
+
+
+def test_a_paddock_that_was_removed_gets_no_more_rates(farm):
+    survey = clover_visit(make_farm(farm), "2027-06-10", [0, 0, 0])
+    paddocks = gpd.read_file(farm / "fields.gpkg", layer="fields")
+    geopipe.farm(farm, boundary=paddocks[paddocks["field"] != "Well"])
+    assert "Well has been removed or made smaller" in refusal(geopipe.prescribe, survey, **SUMMER)

@@ -75,6 +75,8 @@ def _estimates(desk: Desk, summary: Summary, rounds: int) -> None:
 class _Round:
     desk: Desk
     answers: Answers
+    shown: int = -1
+    """The place of the question on this tab. Another tab may have gone on."""
 
     @property
     def done(self) -> int:
@@ -92,7 +94,8 @@ class _Round:
 
     def answer(self, text: str) -> None:
         if self.desk.job is None and (place := self.done) < len(self.answers.asked):
-            self._type(place, text)
+            if place == self.shown:
+                self._type(place, text)
             if self.done == len(self.answers.asked):
                 _review(self.desk)
             self.card.refresh()
@@ -149,6 +152,7 @@ class _Round:
     @ui.refreshable_method
     def card(self) -> None:
         asked, done = self.answers.asked, self.done
+        self.shown = done
         if done == len(asked):
             action(self.desk, "Take these answers", lambda: _review(self.desk))
             return

@@ -20,6 +20,7 @@ from geopipe.measures.registry import kinds, quantity
 from geopipe.options.mapping import CalibrateOptions
 
 _TYPED = "The list of cuts"
+_MOST_LISTED = 5000
 _METRIC = Units(is_us=False)
 
 
@@ -30,6 +31,11 @@ def _as_table(rows: list[dict[str, str]], columns: list[str]) -> InMemory:
         if _METRIC.of(name)[0] == 100:
             table[name] = table[name].str.strip(" %").replace(r"(.)$", r"\1%", regex=True)
     return InMemory(_TYPED, table.loc[:, (table != "").any()])
+
+
+def _as_shown(place: re.Match[str]) -> str:
+    """The headings take a table's first line."""
+    return f"Cut {int(place[1]) - 1}: {quantity(place[2]).label.lower()}"
 
 
 def show(desk: Desk, viewer: Viewer) -> None:
@@ -47,7 +53,7 @@ def show(desk: Desk, viewer: Viewer) -> None:
         desk.drafts.set(key, rows=rows)
 
     def add(spot: dict[str, Any]) -> None:
-        place = {name: f"{spot[name]:.7f}" for name in ("latitude", "longitude")}
+        place = {name: f"{spot.get(name, 0):.7f}" for name in ("latitude", "longitude")}
         rows.append({"image": spot["photo"]} if spot.get("photo") else place)
         desk.drafts.set(key, rows=rows)
         table.refresh()
@@ -94,18 +100,32 @@ def show(desk: Desk, viewer: Viewer) -> None:
         )
     viewer.on_spot(add)
     table()
-    if error := desk.problems.get(name):  # the headings take the table's first line
+    if photos := list(desk.looked.photos if desk.looked else ())[:_MOST_LISTED]:
+        ui.select(
+            photos,
+            label="Add a photo by its name",
+            with_input=True,
+            on_change=lambda event: event.value and add({"photo": event.value}),
+        ).props("outlined dense").classes("w-full")
+    parts.lines(
+        ["This sets the prescription aside. Prescribe again afterwards."]
+        * ("prescription" in summary),
+        "quiet",
+    )
+    if error := desk.problems.get(name):
         desk.problems[name] = GeopipeError(
-            re.sub(rf"{_TYPED}, line (\d+)", lambda found: f"Cut {int(found[1]) - 1}", str(error))
+            re.sub(rf"{_TYPED}, line (\d+): (\w+)", _as_shown, str(error))
         )
     form = Form(desk, name, "calibrate", CalibrateOptions, {"folder": desk.folder})
     form.fields("samples", *["cutting_height_cm"] * any(quantity(each).is_cut for each in columns))
     form.more()
-    form.button(
-        "Correct the map",
-        "Calibrating",
-        besides=lambda: (
-            {"samples": _as_table(rows, columns)} if rows and "samples" not in form.values else {}
-        ),
-    )
+
+    def typed_cuts() -> dict[str, InMemory]:
+        if "samples" not in form.values:
+            return {"samples": _as_table(rows, columns)} if rows else {}
+        if any(row.get(column) for row in rows for column in columns):
+            raise GeopipeError("Use the typed cuts or the table, not both. Clear one of them.")
+        return {}
+
+    form.button("Correct the map", "Calibrating", besides=typed_cuts)
     ui.button("Next: Rates", on_click=lambda: desk.go("Rates")).props("outline")

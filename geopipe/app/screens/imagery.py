@@ -8,7 +8,7 @@ from pathlib import PurePath
 import numpy as np
 from nicegui import ui
 
-from geopipe.app import parts
+from geopipe.app import parts, wording
 from geopipe.app.desk import Desk
 from geopipe.app.forms import Form, action, problem
 from geopipe.app.picker import pick
@@ -37,7 +37,11 @@ def _described(files: Sequence[Inspected]) -> list[str]:
             )
             unplaced = sum(each.latitude is None for each in own) * (kind == "photo")
             lines.append(line + f"; {unplaced:,} with no position" * bool(unplaced) + ".")
-    good = [name for name in kinds() if any(name in each.measures for each in files)]
+    good = [
+        wording.measure(name).lower()
+        for name in kinds()
+        if any(name in each.measures for each in files)
+    ]
     return [
         f"Good for {', '.join(good)}." if good else "Nothing can be mapped from this yet.",
         *lines,
@@ -69,6 +73,8 @@ def show(desk: Desk, _: Viewer) -> None:
     action(desk, "Add imagery", add, is_main=not inputs, icon="add")
     if not inputs:
         return
+    if not desk.looked and not desk.problems:  # so that what went wrong is said again
+        desk.look(again=True)
     form, wanted = Form(desk, name, "inspect", InspectOptions, {}), []
     if looked := desk.looked:
         parts.decision(_described(looked.files))

@@ -2,17 +2,17 @@
 
 from nicegui import ui
 
-from geopipe.app import parts
+from geopipe.app import parts, wording
 from geopipe.app.desk import Desk
 from geopipe.app.forms import Form
 from geopipe.app.viewer import Viewer
 from geopipe.export.gis.survey_files import read_survey
 from geopipe.export.words.story import PROVISIONAL, tell
 from geopipe.measures.choose import offered
-from geopipe.measures.registry import quantity
 from geopipe.measures.stand.crops import PRESETS
 from geopipe.options.mapping import MapOptions
 from geopipe.pipeline.letterhead import letterhead
+from geopipe.survey.estimates.withheld import withheld_lines
 from geopipe.survey.review.rounds import is_reviewable
 
 
@@ -21,7 +21,10 @@ def _results(desk: Desk) -> None:
     story = tell(survey, None, letterhead(desk.farm))
     parts.heading(story.title)
     parts.decision(story.decision, PROVISIONAL * story.is_provisional)
-    parts.lines(survey.summary.notes, "note")
+    withheld = withheld_lines(survey.summary, letterhead(desk.farm).units.area)
+    parts.lines(
+        [*(each for each in withheld if each not in story.decision), *survey.summary.notes], "note"
+    )
     can_check = any(
         is_reviewable(kind) for name, kind in offered().items() if name in survey.summary.measures
     )
@@ -37,7 +40,7 @@ def _form(desk: Desk) -> None:
     name = desk.form("map")
     good = {each for file in desk.looked.files for each in file.measures} if desk.looked else None
     measures = {
-        key: quantity(kind.leads[-1]).label if kind.leads else key
+        key: wording.measure(key)
         for key, kind in offered().items()
         if good is None or key in good or not kind.usual_needs().takes_photos
     }
@@ -51,7 +54,10 @@ def _form(desk: Desk) -> None:
     ]
     form.fields(*dict.fromkeys(each for kind in chosen for each in kind.asks), "date")
     form.more(besides=["inputs"])
-    form.button("Map again" if desk.summary else "Map it", "Mapping")
+    if chosen or "model" in form.values:
+        form.button("Map again" if desk.summary else "Map it", "Mapping")
+    else:
+        parts.lines(["Tick what to map."], "quiet")
 
 
 def show(desk: Desk, _: Viewer) -> None:

@@ -151,10 +151,8 @@ def _settings(desk: Desk, farm: Farm) -> None:
         USUAL_CHOICES | {"preset": presets},
         farm.rules.values,
     )
-    with (
-        ui.expansion("Names, limits, spreader and stock", value=_SETTINGS in desk.problems)
-        .props("dense header-class=heading")
-        .classes("w-full")
+    with parts.fold(desk, "Names, limits, spreader and stock", _SETTINGS).props(
+        "header-class=heading"
     ):
         parts.lines(
             [f"The limits are those of {farm.rules.preset}." * bool(farm.rules.preset)], "quiet"

@@ -1,7 +1,9 @@
 """Prescribing, changing zones, and taking the files away."""
 
 import io
+import re
 import zipfile
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +13,8 @@ import shapely
 from nicegui import ui
 
 from geopipe.app import parts
-from geopipe.app.desk import Desk, Job
-from geopipe.app.forms import Form, action, problem
+from geopipe.app.desk import Desk, Job, as_draft
+from geopipe.app.forms import Form, action, is_dose, problem, scaled
 from geopipe.app.viewer import Viewer
 from geopipe.core.geodesy import WGS84
 from geopipe.core.sources import InMemory
@@ -23,12 +25,15 @@ from geopipe.export.words.limits import limit_lines
 from geopipe.export.words.rates import order_lines
 from geopipe.export.words.spraying import spot_lines
 from geopipe.export.words.story import PROVISIONAL
+from geopipe.export.words.units import Units
 from geopipe.measures.registry import kinds, quantity
 from geopipe.options.declaring import Options
 from geopipe.options.prescribing import (
     SPOT,
     ZONES,
+    ExclusionOptions,
     PrescribeOptions,
+    RateSettings,
     ReportOptions,
     SpotOptions,
     ZoneOptions,
@@ -55,57 +60,86 @@ def _zipped(folder: Path) -> bytes:
     return buffer.getvalue()
 
 
-def _form(desk: Desk, summary: Summary) -> None:
-    every = map(Rule.read, sorted(PRESETS.glob("*.toml")))
+def _rules(summary: Summary) -> dict[str, Rule]:
+    """Those that suit the survey."""
     has_targets = any(kind.targets for name, kind in kinds().items() if name in summary.blocks)
-    rules = {
+    crop = summary.crop.name if summary.crop else ""
+    return {
         rule.name: rule
-        for rule in every
+        for rule in map(Rule.read, sorted(PRESETS.glob("*.toml")))
         if (
             has_targets
             if rule.is_spot
             else rule.relative or rule.is_zoned or rule.column in summary.means
         )
+        and (not rule.crops or crop in rule.crops)
     }
-    choices = USUAL_CHOICES | {
-        "rule": {name: name.replace("-", " ").capitalize() for name in rules},
-        "column": {name: quantity(name).title for name in summary.means},
-    }
-    usual = desk.farm.rules.values if desk.farm else {}
-    name = desk.form("prescribe")
-    rule = rules.get(desk.drafts.get(name).get("rule") or "")
-    own: dict[str, type[Options]] = {ZONES: ZoneOptions, SPOT: SpotOptions}
-    # What was typed for another rule stays in the draft, but is neither shown nor sent.
-    idle = [
-        each for key, kind in own.items() if not rule or rule.name != key for each in kind.declared
-    ]
-    idle += ["column"] * bool(rule and not (rule.relative or rule.is_zoned))
-    form = Form(
-        desk, name, "prescribe", PrescribeOptions, {"folder": desk.folder}, choices, usual, idle
+
+
+def _draft_for(desk: Desk, rule: str, is_us: bool) -> str:
+    """Lime's tonnes, a spray's litres and nitrogen's kilograms or pounds must never stand in for each other."""
+    return desk.form(
+        f"prescribe {rule if rule in (ZONES, SPOT) else 'nitrogen'}" + " in US units" * is_us
     )
-    form.field("rule", redraws=True)
-    if rule:
-        parts.lines([rule.basis], "quiet")
-        form.fields(*["column"] * ("column" not in idle), *["target", "accuracy"] * rule.is_spot)
-    if rule and (rule.is_zoned or rule.is_spot):
-        form.field("unit", redraws=True)
-    if rule and rule.is_zoned:
-        if (picture := desk.folder / f"{SHOWN_ZONES}.png").exists():
-            parts.picture(picture.read_bytes(), "The zones, with their averages")
-        form.field("rates")
-    else:
-        form.field("base_rate")
+
+
+def _recall(desk: Desk, record: PrescriptionRecord, usual: Mapping[str, Any], is_us: bool) -> None:
+    """Of a prescription that a command made."""
+    own, rule = vars(record.settings), record.settings.rule or ""
+    usual = vars(RateSettings()) | dict(usual)
+    names = own.keys() - ExclusionOptions.declared.keys() - {"rule"}
+    draft = {name: as_draft(own[name]) for name in names if own[name] not in (usual[name], None)}
+    for name in draft if is_us and "unit" not in draft else ():
+        if is_dose(RateSettings.declared[name]):
+            draft[name] = scaled(draft[name], 1 / RATE_UNITS["lb/ac"])
+    desk.drafts.set(desk.form("rule"), rule=rule)
+    desk.drafts.set(_draft_for(desk, rule, is_us), **draft)
+
+
+def _form(desk: Desk, summary: Summary, record: PrescriptionRecord | None) -> None:
+    rules, usual = _rules(summary), desk.farm.rules.values if desk.farm else {}
+    is_us = usual.get("units") == "us"
+    if record and not desk.drafts.get(desk.form("rule")):
+        _recall(desk, record, usual, is_us)
+    titles = {name: name.replace("-", " ").capitalize() for name in rules}
+    Form(desk, desk.form("rule"), "prescribe", PrescribeOptions, {}, {"rule": titles}).field(
+        "rule", redraws=True
+    )
+    if not (chosen := desk.typed(desk.form("rule")).get("rule")):
+        return
+    rule, name = rules.get(chosen), _draft_for(desk, chosen, is_us)
+    if chosen == SPOT and not desk.drafts.get(name):
+        desk.drafts.set(name, unit="gal/ac" if is_us else "L/ha", product="Spray")
+    own: dict[str, type[Options]] = {ZONES: ZoneOptions, SPOT: SpotOptions}
+    idle = [each for key, kind in own.items() if key != chosen for each in kind.declared]
+    idle += ["column"] * bool(rule and not (rule.relative or rule.is_zoned))
+    choices = USUAL_CHOICES | {"column": {name: quantity(name).title for name in summary.means}}
+    fixed = {"folder": desk.folder, "rule": chosen}
+    usual = {} if "unit" in desk.typed(name) else usual
+    form = Form(desk, name, "prescribe", PrescribeOptions, fixed, choices, usual, idle, is_us)
+    parts.lines([rule.basis if rule else ""], "quiet")
+    form.fields(*(each for each in ("column", "target", "accuracy") if each not in idle))
+    if chosen == ZONES and (picture := desk.folder / f"{SHOWN_ZONES}.png").exists():
+        parts.picture(picture.read_bytes(), "The zones, with their averages")
+    form.fields(*["unit"] * (chosen in own), "rates" if chosen == ZONES else "base_rate")
     form.fields("date", "product", "export")
     form.more()
     form.button("Make the map of rates", "Prescribing")
 
 
-def _edits(desk: Desk, prescription: Prescription, viewer: Viewer) -> None:
+def _edits(desk: Desk, prescription: Prescription, units: Units, viewer: Viewer) -> None:
     zones, unit = prescription.zones, prescription.record.dosing.dose_unit
+    factor, unit = (
+        (RATE_UNITS["lb/ac"], "lb N/ac")
+        if units.is_us and prescription.record.product.n_percent
+        else (1, unit)
+    )
     is_choosing = False
 
     async def redraw(shape: shapely.Geometry, crs: Any = WGS84, rate: str = "") -> None:
         if typed := await parts.ask("This zone's rate", f"Rate in {unit}", rate):
+            typed = re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", typed)
+            typed = typed if factor == 1 else scaled(typed, factor)
             drawn = InMemory(
                 "the zone", gpd.GeoDataFrame({"rate": [typed]}, geometry=[shape], crs=crs)
             )
@@ -119,7 +153,9 @@ def _edits(desk: Desk, prescription: Prescription, viewer: Viewer) -> None:
         nonlocal is_choosing
         if is_choosing and (zone := spot.get("zone")) in zones.index:
             is_choosing = False
-            await redraw(zones.geometry[zone], zones.crs, f"{doses(zones)[zone]:g}")
+            await redraw(
+                zones.geometry[zone], zones.crs, f"{round(doses(zones)[zone] / factor, 2):.10g}"
+            )
 
     def choose() -> None:
         nonlocal is_choosing
@@ -133,47 +169,47 @@ def _edits(desk: Desk, prescription: Prescription, viewer: Viewer) -> None:
         action(desk, "Draw a zone", lambda: viewer.draw(redraw), is_main=False)
 
 
-def _downloads(desk: Desk) -> None:
+def _downloads(desk: Desk, record: PrescriptionRecord | None) -> None:
     folder, stem = desk.folder, desk.folder.resolve().name
     form = Form(desk, desk.form("report"), "report", ReportOptions, {"folder": folder})
+    is_history = bool(record and desk.farm and desk.farm.ledger.source_of(record))
 
-    async def report() -> None:
-        client = ui.context.client
-        task = desk.call(Job("Writing the report", form.name), "report", form.values)
-        if task is not None and await task:
-            client.download((folder / "report.pdf").read_bytes(), f"{stem} report.pdf")
+    async def save(path: Path) -> None:
+        """The zones are first held to the farm's limits and exclusions as they are now."""
+        client, is_for_tractor = ui.context.client, path.is_dir()
+        calls = [("reexport", {"folder": folder})] * (
+            bool(record) and (is_for_tractor or not is_history)
+        )
+        for verb, values in calls + [("report", form.values)] * (path.suffix == ".pdf"):
+            task = desk.call(Job("Writing the files", form.name), verb, values)
+            if task is None or not await task:
+                return
+        client.download(
+            _zipped(path) if is_for_tractor else path.read_bytes(),
+            f"{stem} {path.name}" + ".zip" * is_for_tractor,
+        )
 
     parts.heading("Take it away")
     with ui.row().classes("gap-2"):
         for files in sorted((folder / "rx").glob("*/")):
-            save = partial(
-                lambda own: ui.download.content(_zipped(own), f"{stem} {own.name}.zip"), files
-            )
-            action(desk, f"USB files: {files.name}", save, icon="usb")
-        action(desk, "Report", report, is_main=False, icon="picture_as_pdf")
-        if (page := folder / "map.html").exists():
-            action(
-                desk,
-                "Map to send",
-                lambda: ui.download.content(page.read_bytes(), f"{stem} map.html"),
-                is_main=False,
-                icon="map",
-            )
-    if (folder / "rx").exists():
-        parts.lines(
-            [
-                "Unzip to the top of a USB stick, and check the rates on the terminal before you spread."
-            ],
-            "quiet",
+            action(desk, f"USB files: {files.name}", partial(save, files), icon="usb")
+        action(
+            desk,
+            "Report",
+            partial(save, folder / "report.pdf"),
+            is_main=False,
+            icon="picture_as_pdf",
         )
-    error = desk.problems.get(form.name)
-    with (
-        ui.expansion("Your name, logo and comments", value=bool(error))
-        .props("dense")
-        .classes("w-full")
-    ):
+        if (page := folder / "map.html").exists():
+            action(desk, "Map to send", partial(save, page), is_main=False, icon="map")
+    problem(desk.problems.get(form.name))
+    parts.lines(
+        ["Unzip to the top of a USB stick, and check the rates on the terminal before you spread."]
+        * bool(record),
+        "quiet",
+    )
+    with parts.fold(desk, "Your name, logo and comments", form.name):
         form.fields("consultant", "logo", "comments")
-    problem(error if error and error.option != "logo" else None)
 
 
 def _ledger(desk: Desk, record: PrescriptionRecord) -> None:
@@ -205,8 +241,8 @@ def show(desk: Desk, viewer: Viewer) -> None:
     summary = read_summary(desk.folder)
     parts.heading("Rates")
     if not (record := PrescriptionRecord.of(summary)):
-        _form(desk, summary)
-        _downloads(desk)
+        _form(desk, summary, record)
+        _downloads(desk, record)
         return
     prescription, units = (
         Prescription(read_zones(desk.folder), record),
@@ -217,9 +253,9 @@ def show(desk: Desk, viewer: Viewer) -> None:
         PROVISIONAL * record.provisional,
     )
     parts.lines(limit_lines(record, units), "quiet")
-    _edits(desk, prescription, viewer)
+    _edits(desk, prescription, units, viewer)
     with parts.fold(desk, "Prescribe again", desk.form("prescribe")):
         parts.lines(["This replaces any zones that you changed."], "quiet")
-        _form(desk, summary)
-    _downloads(desk)
+        _form(desk, summary, record)
+    _downloads(desk, record)
     _ledger(desk, record)

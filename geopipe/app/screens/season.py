@@ -43,6 +43,7 @@ def show(desk: Desk) -> None:
         partial(setattr, desk, "season"),
     )
     parts.heading("The season")
+    ledger = farm.ledger  # whose fault, if it has one, is the only one to tell
     problem(desk.problems.get(_FORM))
     if desk.season:
         _grass(farm, desk.season)
@@ -50,10 +51,10 @@ def show(desk: Desk) -> None:
         work_out()
     parts.heading(
         "The ledger",
-        "Nothing is recorded yet. " * farm.ledger.rows.empty
+        "Nothing is recorded yet. " * ledger.rows.empty
         + f"Add slurry and other dressings to {farm.folder / LEDGER}.",
     )
-    rows = farm.ledger.rows.sort_values("day", ascending=False)
+    rows = ledger.rows.sort_values("day", ascending=False)
     listed = [
         [f"{row.day:%Y-%m-%d}", str(row.field), units.n_rate(row.n_kg_ha), str(row.source)]
         for row in rows.itertuples()

@@ -80,13 +80,13 @@ def _frame(
             borderpad=0,
         )
     )
-    if named_by and 1 < len(fields) <= 30:
+    if named_by and 1 < len(fields) <= 80:
         for name, point in zip(fields[named_by], fields.representative_point(), strict=True):
             axes.text(
                 point.x,
                 point.y,
                 shortened(name, 14),
-                size=6,
+                size=6 if len(fields) <= 30 else 4.5,
                 ha="center",
                 zorder=6,
                 bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1},
@@ -113,7 +113,7 @@ def plot_panels(
 ) -> None:
     """A map of the plots for each date, on the one scale that suits `every` value."""
     scale, width_in = _colours(column, every, units), (pages.width_in - 0.7) / len(dates)
-    with pages.drawing(2.6) as drawing:
+    with pages.drawing(2.7) as drawing:
         for place, (name, plots) in enumerate(dates.items()):
             axes = drawing.axes(place * width_in, 0.3, width_in - 0.1, 2.05)
             _draw_plots(axes, plots, units.of(column)[0] * plots[column].to_numpy(float), scale)

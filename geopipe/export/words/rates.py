@@ -6,7 +6,7 @@ from geopipe.export.words.units import Units, rounded
 from geopipe.measures.registry import quantity
 from geopipe.prescription.prescription import Prescription, doses
 from geopipe.prescription.products import amount_unit
-from geopipe.prescription.reasons import BUFFER, EXCLUDED, NO_ESTIMATE
+from geopipe.prescription.reasons import BUFFER, EXCLUDED, NO_ESTIMATE, RULE
 from geopipe.prescription.record import Terms
 from geopipe.survey.survey import Survey
 
@@ -31,7 +31,7 @@ def order_lines(prescription: Prescription, units: Units) -> list[str]:
         f"Against the uniform rate this {verb} {saved} ({extent}).",
     ]
     if record.cost is not None and record.saving_cost is not None:
-        currency = "" if record.settings.currency else ", in the money of your price"
+        currency = "" if record.settings.currency else ", in your own currency"
         lines.append(
             f"The product costs {record.money(record.cost, 0)}, and the map {verb} {record.money(abs(record.saving_cost), 0)}{currency}."
         )
@@ -99,7 +99,11 @@ def zone_table(prescription: Prescription, units: Units) -> list[list[str]]:
                 units.area(area_ha),
                 f"{area_ha / zones['area_ha'].sum():.0%}",
                 rounded(dosing.amount(dose * area_ha)),
-                f"{basis}, {reason}" if basis == NO_ESTIMATE != reason else reason,
+                f"{basis}, {reason}"
+                if basis == NO_ESTIMATE != reason
+                else "by the map"
+                if reason == RULE
+                else reason,
             ]
         )
     return rows if dosing.product.n_percent else [row[1:] for row in rows]

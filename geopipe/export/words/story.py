@@ -10,6 +10,7 @@ from geopipe.export.words.units import Units
 from geopipe.measures.registry import kinds_in
 from geopipe.prescription.fitness import is_provisional
 from geopipe.prescription.prescription import Prescription
+from geopipe.survey.estimates.withheld import withheld_lines
 from geopipe.survey.survey import Survey
 
 PROVISIONAL = "PROVISIONAL: nothing measured on this site bears the survey out yet, so the whole map may read high or low."
@@ -68,7 +69,7 @@ def tell(survey: Survey, prescription: Prescription | None, head: Letterhead) ->
             record.provisional,
         )
     elif not decision:
-        decision, found = found, []
+        decision, found = found or withheld_lines(summary, units.area), []
     fields = list(summary.fields) if len(summary.fields) == 1 and summary.boundary else []
     day = f"Visit of {survey.day}" if survey.day else f"Mapped {summary.created[:10]}"
     facts = list(filter(None, [head.client, head.farm, *fields, day]))

@@ -81,9 +81,7 @@ def _coverage(totals: GroundTotals, units: Units) -> str:
 
 def checked_line(column: str, fit: Fit, units: Units) -> str:
     verb = "Corrected with" if fit.is_applied else "Checked against"
-    line = (
-        f" {verb} {fit.described}, which it misses by about {units.brief(column, fit.survey_rmse)}."
-    )
+    line = f" {verb} {fit.described}, which it misses by about {units.amount(column, fit.survey_rmse)}."
     if fit.own_samples < LEAST_SAMPLES:
         return f"{line} That is too few from this visit to bear the map out."
     return (

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import geopandas as gpd
+import shapely
 
 from geopipe.core.errors import GeopipeError
 from geopipe.farming.home import FIELDS, SETTINGS, Farm
@@ -10,6 +11,8 @@ from geopipe.prescription.attributes import recognise
 from geopipe.prescription.layout import mapped_fields
 from geopipe.survey.boundaries import with_current_attributes
 from geopipe.survey.survey import Survey
+
+_LEAST_SHARE = 0.9  # another boundary of the same paddock differs a little
 
 
 def _is_a_farms(boundary: Path) -> bool:
@@ -32,6 +35,15 @@ def current_fields(survey: Survey, farm: Farm | None) -> gpd.GeoDataFrame:
         )
     # Mapped with another boundary, it is held to the limits of both.
     farms = farm.paddocks.set_index("field").reindex(fields["field"]).set_axis(fields.index)
+    inside_m2 = shapely.area(
+        shapely.intersection(
+            fields.geometry.to_numpy(), farms.geometry.to_crs(fields.crs).to_numpy()
+        )
+    )
+    for name in fields["field"][~(inside_m2 > _LEAST_SHARE * fields.area)]:
+        raise GeopipeError(
+            f"Paddock {name} has been removed or made smaller since this survey was mapped. Run `geopipe map` again; that needs no new inference."
+        )
     for heading in recognise(farms.columns):
         if heading not in fields:
             fields = fields.assign(**{heading: farms[heading]})
