@@ -113,7 +113,7 @@ def plant_stand(
         [rng.triangular(73, 90, 155), rng.uniform(0.3, 0.65), rng.uniform(0.35, 0.68)]
     )
     if spec.is_harsh and rng.random() < 0.4:  # yellow, dull, dark or pale seedlings
-        green_hsv = rng.uniform((68, 0.28, 0.25), (rng.choice([100, 150]), 0.8, 0.8))
+        green_hsv = rng.uniform((68, 0.28, 0.25), (float(rng.choice([100, 150])), 0.8, 0.8))
     broadleaves = np.flatnonzero(np.array(materials.labels) == Sward.WEED)
     leaves = []
     for species, leaf_mm, points_mm in stands:

@@ -35,8 +35,12 @@ needs_browser = needs(CHROMIUM, "Chromium")
 
 
 def downloaded(page, button):
+    """Returns once the page has been drawn again, as it is after any work."""
+    panel = page.locator(".panel").element_handle()
     with page.expect_download(timeout=90_000) as download:
         press(page, button)
+    panel.wait_for_element_state("hidden")
+    settled(page)
     return download.value.path()
 
 

@@ -105,7 +105,7 @@ def show(desk: Desk, viewer: Viewer) -> None:
             photos,
             label="Add a photo by its name",
             with_input=True,
-            on_change=lambda event: event.value and add({"photo": event.value}),
+            on_change=lambda event: add({"photo": event.value}) if event.value else None,
         ).props("outlined dense").classes("w-full")
     parts.lines(
         ["This sets the prescription aside. Prescribe again afterwards."]
