@@ -96,6 +96,7 @@ def test_from_nothing_to_a_usb_stick(tmp_path):
         page.goto(address)
         set_up_the_farm(page, ortho)
         page.get_by_role("checkbox", name="Canopy cover").click()
+        settled(page, "Map it")
         page.get_by_label("Date").fill("2027-06-01")
         press(page, "Map it")
         press(page, "Cancel")
