@@ -40,7 +40,7 @@ def _paddocks(desk: Desk, viewer: Viewer) -> None:
 
     async def add(shape: shapely.Geometry) -> None:
         if name := await parts.ask(
-            "A name that is in use redraws that paddock", "Name of the paddock"
+            "Name it, or give the name of one to redraw", "Name of the paddock"
         ):
             new = gpd.GeoDataFrame({"field": [name]}, geometry=[shape], crs=WGS84)
             if paddocks is not None:
