@@ -15,7 +15,6 @@ from geopipe.options.declaring import Options
 _LABELS = {
     "inputs": "Imagery",
     "gsd_mm": "Pixel size",
-    "height_m": "Camera height",
     "dsm": "Surface model",
     "dem": "Terrain model",
     "column": "What to follow",
@@ -57,7 +56,7 @@ _STEPS = {
 
 
 def label(option: str) -> str:
-    words = re.sub(r"_(cm|m2)$", "", option).replace("_", " ").capitalize()
+    words = re.sub(r"_(cm|m2?)$", "", option).replace("_", " ").capitalize()
     return _LABELS.get(option) or re.sub(r"(?i)\b(crs|dm)\b", lambda found: found[0].upper(), words)
 
 

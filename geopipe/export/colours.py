@@ -29,7 +29,7 @@ def marks_of(survey: Survey, terms: Terms | None = None) -> Marks:
     for rule in terms.rules.values() if terms else ():
         own = [rule.feed.target_kg_dm_ha] if rule.feed else [value for value, _ in rule.points]
         shown = quantity(rule.column).follows or rule.column
-        if own and not rule.relative and frame[rule.column].sum():
+        if own and not rule.relative and shown in frame and frame[rule.column].sum():
             factor = frame[shown].sum() / frame[rule.column].sum()
             marks[shown] = tuple(factor * value for value in own)
     return {

@@ -10,6 +10,7 @@ from geopipe.imagery.pixels import Pixels
 
 _LEAST_NDVI = 0.4
 _LEAST_GREENNESS = 0.09  # of the brightness round about
+_MOST_SPREAD = 4
 _COARSE_PX, _ROUND_ABOUT = 16, (15, 15)
 
 
@@ -22,7 +23,10 @@ def green_plants(rgb: Array) -> Array:
     least = cv2.resize((_LEAST_GREENNESS * cv2.blur(coarse, _ROUND_ABOUT)).astype(np.uint8), size)
     red, green, blue = (band.astype(np.int16) for band in cv2.split(rgb))
     over_blue = green - blue
-    return np.asarray((3 * (green - red) + over_blue > least) & (4 * over_blue > least))
+    greenness = 3 * (green - red) + over_blue
+    # Blur and JPEG spread a vivid leaf's colour over the soil beside it.
+    is_own = _MOST_SPREAD * greenness > cv2.dilate(greenness, np.ones((3, 3), np.uint8))
+    return np.asarray((greenness > least) & (4 * over_blue > least) & is_own)
 
 
 def canopy(pixels: Pixels) -> Array | None:

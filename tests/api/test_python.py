@@ -34,8 +34,9 @@ from builders import (
 )
 from geopipe.cli.commands import commands
 from geopipe.core.errors import options_in
+from geopipe.options.shared import AppOptions
 
-VERBS = sorted(set(commands.commands) - {"rules"})
+VERBS = sorted(set(commands.commands) - {"rules", "app"})
 
 
 def verb(command):
@@ -52,6 +53,7 @@ def test_a_verb_names_its_commands_options_and_explains_each(command):
 
 def test_every_option_that_the_source_mentions_in_a_message_exists():
     known = {name for command in VERBS for name in inspect.signature(verb(command)).parameters}
+    known |= AppOptions.declared.keys()
     sources = [
         path.read_text(encoding="utf-8")
         for part in ("geopipe", "models", "sim")

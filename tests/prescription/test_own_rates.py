@@ -118,7 +118,7 @@ def test_exclusions_limits_totals_and_prices_work_in_the_products_unit(banded):
     assert record["cost"] == pytest.approx(30 * record["total_product"])
     words = words_of(geopipe.report(banded))
     assert (
-        "Prescription: Lime" in words
+        "Zones: Lime" in words
         and "Order 2.3 t of Lime" in words
         and "kg N" not in words
         and "nan" not in words

@@ -159,7 +159,8 @@ def cell_layers(
     columns = [
         name
         for name in estimate_columns(cells.columns)
-        if quantity(name).label != quantity(quantity(name).follows or "").label
+        if (lead := quantity(name).follows) not in cells
+        or quantity(name).label != quantity(str(lead)).label
     ]
     grid, corners = _screen_grid(tuple(cells.total_bounds), cells.crs)
     most = _MOST_VALUES // (3 * len(columns))
