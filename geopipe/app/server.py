@@ -6,6 +6,7 @@ import webbrowser
 from collections.abc import Callable
 from contextlib import closing, suppress
 
+import rasterio
 import uvicorn
 from fastapi import FastAPI
 from nicegui import app, ui
@@ -29,7 +30,7 @@ def serve(options: AppOptions, announce: Callable[[str], None]) -> None:
         raise GeopipeError(
             f"`port` {options.port} cannot be used: {error.strerror}. Choose another."
         ) from error
-    with listener, closing(Worker()) as worker:
+    with listener, closing(Worker()) as worker, rasterio.Env(GDAL_CACHEMAX=128 * 2**20):
         desk, routes = Desk(worker), FastAPI(openapi_url=None)
         if options.folder:
             desk.open(options.folder)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import rasterio
 from scipy import ndimage
 
 from geopipe.core.errors import GeopipeError
@@ -159,7 +160,8 @@ def _between_plants(grid: Grid, bare: Array) -> Level:
 
 
 def find_level(mosaic: Mosaic, pixel_m: float, has_ground: bool) -> Level:
-    grid, bare, every = _look(mosaic, pixel_m)
+    with rasterio.Env(GDAL_CACHEMAX=64 * 2**20):
+        grid, bare, every = _look(mosaic, pixel_m)
     if not np.isfinite(every).any():
         raise GeopipeError(
             "The orthomosaic, `dsm` and any `ground` have no place in common. Check that they are of one field."
