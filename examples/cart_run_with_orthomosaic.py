@@ -8,7 +8,7 @@ import rasterio
 
 import geopipe
 
-geopipe.simulate("cart", "flight", size_m=(160, 100), count=60, size_px=256)
+geopipe.simulate("cart", "flight", size_m=(160, 100), count=30, size_px=256)
 
 # A stand-in for a high flight, far too coarse to show a leaf, in which clover looks darker.
 with rasterio.open("flight/truth.tif") as truth:

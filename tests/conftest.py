@@ -1,9 +1,14 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import settings
 
 import geopipe
 from geopipe_sim.sward import SwardSpec, draw_sward
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # torch's threads spin while they wait for a busy core
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
