@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -38,6 +39,12 @@ real_data = pytest.mark.skipif(not DATA.exists(), reason="the real imagery is no
 def needs(is_there, what):
     """Skip without an outside program, except in CI, which must install them all."""
     return pytest.mark.skipif(not is_there and not os.environ.get("CI"), reason=f"needs {what}")
+
+
+def stated(pattern, page="README.md"):
+    """A figure in the docs."""
+    (found,) = re.findall(pattern, (ROOT / page).read_text(encoding="utf-8"))
+    return float(found)
 
 
 def to_degrees(east_m, south_m):

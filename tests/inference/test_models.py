@@ -10,7 +10,7 @@ import rasterio
 from PIL import Image
 
 import geopipe
-from builders import DATA, part_green, real_data, refusal, write_ortho, write_photo
+from builders import DATA, part_green, real_data, refusal, stated, write_ortho, write_photo
 from geopipe.inference.cuda import BatchingEngine
 from geopipe.inference.engine import Device, load_engine
 from geopipe.inference.loading import SHIPPED, SHIPPED_FOLDER, load_model
@@ -246,4 +246,7 @@ def test_real_pasture_from_least_to_most_clover_gets_less_and_less_nitrogen(tmp_
         )
         assert np.average(poor["n_kg_ha"], weights=poor.area) > 20
         assert np.average(rich["n_kg_ha"], weights=rich.area) < 8
-    assert pd.read_csv(tmp_path / "cart" / "photos.csv")["clover_fraction"].notna().sum() == 94
+    found = pd.read_csv(tmp_path / "cart" / "photos.csv").sort_values("image")["clover_fraction"]
+    assert found.notna().sum() == 94
+    misses = found.to_numpy()[: len(others)] - others["share"].to_numpy()
+    assert 100 * np.sqrt(np.mean(misses**2)) < stated(r"RMSE ([\d.]+) points")

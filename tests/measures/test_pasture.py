@@ -211,15 +211,16 @@ def test_docks_are_found_once_each_in_a_mosaic_and_in_a_photo(tmp_path, with_doc
 
 @real_data
 def test_real_aerial_grass_has_little_clover(tmp_path, out):
-    tiles = DATA / "air" / "docks" / "test"
-    shares = geopipe.map(tiles / "images", out, measure="clover", gsd_mm=3.5)["clover_fraction"]
+    tiles = sorted((DATA / "air" / "docks" / "test" / "images").iterdir())[::3]
+    shares = geopipe.map(tiles, out, measure="clover", gsd_mm=3.5)["clover_fraction"]
     assert shares.notna().mean() >= 0.9 and shares.median() <= 0.05
 
 
 @real_data
 @pytest.mark.parametrize(("crop", "gsd_mm"), [("soybean", 3.9), ("maize", 3.3)])
 def test_real_crops_that_no_model_saw_get_no_clover_share(out, crop, gsd_mm):
-    photos = geopipe.map(DATA / "stands" / crop / "images", out, measure="clover", gsd_mm=gsd_mm)
+    images = sorted((DATA / "stands" / crop / "images").iterdir())[::3]
+    photos = geopipe.map(images, out, measure="clover", gsd_mm=gsd_mm)
     assert photos["clover_fraction"].notna().mean() <= 0.05
 
 

@@ -3,7 +3,6 @@
 Clover's need every fold trained again, which takes hours. Its card states what the shipped weights give in their place.
 """
 
-import re
 from importlib.util import find_spec
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 import pytest
 
 import geopipe
-from builders import DATA, ROOT, needs, real_data
+from builders import DATA, ROOT, needs, real_data, stated
 from geopipe.core.progress import no_progress
 from geopipe.inference.loading import load_model
 from geopipe.measures.biomass.head import parts_from_roots
@@ -21,11 +20,6 @@ from geopipe_models.scores import CSIRO_WEIGHTS, r_squared
 from geopipe_models.workspace import Workspace
 
 pytestmark = real_data
-
-
-def stated(pattern, page="README.md"):
-    (found,) = re.findall(pattern, (ROOT / page).read_text(encoding="utf-8"))
-    return float(found)
 
 
 def test_docks():
@@ -92,17 +86,11 @@ def test_clover_on_photos_that_it_trained_on():
         )
 
 
-@pytest.mark.parametrize(
-    ("name", "degrade_mm", "pattern"),
-    [
-        ("clover-close", (), r"RMSE ([\d.]+) points"),
-        ("clover-air", (5,), r"([\d.]+) points on photos made coarser"),
-    ],
-)
-def test_shipped_clover_does_no_worse_than_its_folds(name, degrade_mm, pattern):
-    """It trained on these photos, so this only shows that the weights and the code still fit together."""
-    scores = geopipe.evaluate(
-        name, data=DATA / "pasture", gsd_mm=(0.35, 0.3), degrade_mm=degrade_mm
-    )
-    scores = scores["by_gsd_mm"]["5"] if degrade_mm else scores
-    assert 100 * scores["clover_fraction"]["rmse"] < stated(pattern)
+def test_shipped_clover_from_the_air_does_no_worse_than_its_folds():
+    """It trained on these photos, so this only shows that the weights and the code still fit together.
+
+    test_models.py does the same for close photos, where it maps them all anyway.
+    """
+    scores = geopipe.evaluate("clover-air", data=DATA / "pasture", gsd_mm=(0.35, 0.3), degrade_mm=5)
+    rmse = scores["by_gsd_mm"]["5"]["clover_fraction"]["rmse"]
+    assert 100 * rmse < stated(r"([\d.]+) points on photos made coarser")
