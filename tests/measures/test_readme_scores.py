@@ -47,6 +47,7 @@ def test_stands(crop, gsd_mm, radius_cm):
     assert scores["f1"] == pytest.approx(stated(rf"([\d.]+) on {crop}"), abs=0.01)
 
 
+@pytest.mark.slow
 @needs(find_spec("torch"), "the train extra")
 def test_biomass_on_trips_left_out(tmp_path):
     from geopipe_models.mass_training import PART_COLUMNS, MassTrainer, fit_head
