@@ -51,11 +51,12 @@ class SeasonShown:
     paddocks: list[list[str]]
     nitrogen: list[str]
     room: list[list[str]]
+    report: Path
 
 
 def season(farm: Path) -> SeasonShown:
     from geopipe.export.report.season_pdf import wedge_png
-    from geopipe.pipeline.farm.season import sum_up_season
+    from geopipe.pipeline.farm.season import REPORT, sum_up_season
 
     found = sum_up_season(SeasonOptions(farm))
     units, walk = (
@@ -69,4 +70,5 @@ def season(farm: Path) -> SeasonShown:
         words.paddock_table(found, units),
         words.nitrogen_lines(found, units),
         words.nitrogen_table(found, units),
+        farm / REPORT,
     )

@@ -28,9 +28,7 @@ def letterhead(
         names = {
             key: name for key, name in vars(record.exported_with).items() if name != usual[key]
         }
-        sources.append(
-            names | {"units": "us" if record.unit.endswith("/ac") else record.settings.units}
-        )
+        sources.append(names | {"units": record.dosing.unit_system(record.settings.units)})
     sources += [vars(options)] if options else []
     said: dict[str, Any] = {key: value for each in sources for key, value in each.items() if value}
     texts = {key: said.get(key, "") for key in ("client", "farm", "consultant", "comments")}

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from geopipe.export.evidence import Pictures
-from geopipe.export.gis.survey_files import SHOWN_ZONES, read_zones
+from geopipe.export.gis.survey_files import REPORT, SHOWN_ZONES, read_zones
 from geopipe.export.report.pdf import write_report
 from geopipe.farming.home import Farm
 from geopipe.options.prescribing import ReportOptions
@@ -12,8 +12,6 @@ from geopipe.pipeline.survey_folder import opened_survey
 from geopipe.prescription.edits import as_exported
 from geopipe.prescription.record import PrescriptionRecord
 from geopipe.survey.ground_totals import with_totals
-
-REPORT = "report.pdf"
 
 
 def report_on(options: ReportOptions) -> Path:

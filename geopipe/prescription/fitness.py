@@ -4,7 +4,6 @@ import pandas as pd
 
 from geopipe.core.errors import GeopipeError
 from geopipe.core.quantities import CHANGE
-from geopipe.core.tables import plain_name
 from geopipe.measures.registry import owner, quantity
 from geopipe.prescription.rules import Rule
 from geopipe.survey.summary import Summary
@@ -20,7 +19,7 @@ def check_column(rule: Rule, survey: Survey) -> None:
             f"The rule {rule.name} needs {rule.column}, which this survey lacks. Map its `measure` first, or choose another rule or `column`."
         )
     crop = survey.summary.crop and survey.summary.crop.name
-    if rule.crops and crop and not any(plain_name(name) in plain_name(crop) for name in rule.crops):
+    if crop and not rule.suits(crop):
         raise GeopipeError(
             f"The rule {rule.name} is for {rule.crops[0]}, but this survey's crop is '{crop}'. Choose another rule, or if it is {rule.crops[0]}, map it with `crop=\"{rule.crops[0]}\"`."
         )

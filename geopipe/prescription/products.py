@@ -135,12 +135,15 @@ class Dosing:
     def dose(self, product_rate: Any) -> Any:
         return product_rate / self.product_rate(1)
 
+    def unit_system(self, asked: str) -> str:
+        """A rate by the acre brings US units with it."""
+        return "us" if self.unit.endswith("/ac") else asked
+
     def cost(self, dose_ha: float, price: float, units: str) -> float:
         """Fertiliser and other solids are priced by the ton, sprays by their own unit, and seed by the thousand."""
         if self.product.n_percent or self.kind == "mass":
             kg = self.metric_rate(dose_ha) * (self.product.density_kg_l or 1)
-            is_us = units == "us" or (not self.product.n_percent and self.unit.endswith("/ac"))
-            return float(price * kg / TON_KG["us" if is_us else units])
+            return float(price * kg / TON_KG[self.unit_system(units)])
         return price * self.amount(dose_ha) / (1000 if self.kind == "count" else 1)
 
     def metric_rate(self, dose: Any) -> Any:

@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 from geopipe.core.errors import GeopipeError
 from geopipe.core.settings import Settings, find_preset
 from geopipe.core.shares import share_at
+from geopipe.core.tables import plain_name
 from geopipe.core.types import Array
 from geopipe.measures.registry import quantity
 
@@ -106,6 +107,9 @@ class Rule(Settings):
                 feed = self.feed.model_copy(update={"target_kg_dm_ha": other.target_kg_dm_ha})
                 return self.model_copy(update={"feed": feed, "cutting_height_cm": height_cm})
         return self
+
+    def suits(self, crop: str) -> bool:
+        return not self.crops or any(plain_name(name) in plain_name(crop) for name in self.crops)
 
     def season(self, latitude: float) -> list[int]:
         return [(month + 5) % 12 + 1 if latitude < 0 else month for month in self.months]

@@ -53,8 +53,10 @@ def show(desk: Desk, viewer: Viewer) -> None:
         desk.drafts.set(key, rows=rows)
 
     def add(spot: dict[str, Any]) -> None:
-        place = {name: f"{spot.get(name, 0):.7f}" for name in ("latitude", "longitude")}
-        rows.append({"image": spot["photo"]} if spot.get("photo") else place)
+        if spot.get("photo"):
+            rows.append({"image": spot["photo"]})
+        else:
+            rows.append({name: f"{spot[name]:.7f}" for name in ("latitude", "longitude")})
         desk.drafts.set(key, rows=rows)
         table.refresh()
 

@@ -18,10 +18,11 @@ from geopipe.survey.review.rounds import is_reviewable
 
 def _results(desk: Desk) -> None:
     survey = read_survey(desk.folder)
-    story = tell(survey, None, letterhead(desk.farm))
+    head = letterhead(desk.farm)
+    story = tell(survey, None, head)
     parts.heading(story.title)
     parts.decision(story.decision, PROVISIONAL * story.is_provisional)
-    withheld = withheld_lines(survey.summary, letterhead(desk.farm).units.area)
+    withheld = withheld_lines(survey.summary, head.units.area)
     parts.lines(
         [*(each for each in withheld if each not in story.decision), *survey.summary.notes], "note"
     )

@@ -19,7 +19,7 @@ from geopipe.app.viewer import Viewer
 from geopipe.core.geodesy import WGS84
 from geopipe.core.sources import InMemory
 from geopipe.core.units import RATE_UNITS
-from geopipe.export.gis.survey_files import SHOWN_ZONES, read_summary, read_zones
+from geopipe.export.gis.survey_files import REPORT, SHOWN_ZONES, read_summary, read_zones
 from geopipe.export.machine.formats import FORMATS
 from geopipe.export.words.limits import limit_lines
 from geopipe.export.words.rates import order_lines
@@ -72,7 +72,7 @@ def _rules(summary: Summary) -> dict[str, Rule]:
             if rule.is_spot
             else rule.relative or rule.is_zoned or rule.column in summary.means
         )
-        and (not rule.crops or crop in rule.crops)
+        and rule.suits(crop)
     }
 
 
@@ -172,18 +172,20 @@ def _edits(desk: Desk, prescription: Prescription, units: Units, viewer: Viewer)
 def _downloads(desk: Desk, record: PrescriptionRecord | None) -> None:
     folder, stem = desk.folder, desk.folder.resolve().name
     form = Form(desk, desk.form("report"), "report", ReportOptions, {"folder": folder})
-    is_history = bool(record and desk.farm and desk.farm.ledger.source_of(record))
+
+    async def ran(verb: str, values: dict[str, Any]) -> bool:
+        task = desk.call(Job("Writing the files", form.name), verb, values)
+        return task is not None and await task
 
     async def save(path: Path) -> None:
         """The zones are first held to the farm's limits and exclusions as they are now."""
-        client, is_for_tractor = ui.context.client, path.is_dir()
-        calls = [("reexport", {"folder": folder})] * (
-            bool(record) and (is_for_tractor or not is_history)
-        )
-        for verb, values in calls + [("report", form.values)] * (path.suffix == ".pdf"):
-            task = desk.call(Job("Writing the files", form.name), verb, values)
-            if task is None or not await task:
-                return
+        client, is_for_tractor, farm = ui.context.client, path.is_dir(), desk.farm
+        # The report and the map of a dressing that was spread stay as it was.
+        is_checked = record and (is_for_tractor or not (farm and farm.ledger.source_of(record)))
+        if is_checked and not await ran("reexport", {"folder": folder}):
+            return
+        if path.name == REPORT and not await ran("report", form.values):
+            return
         client.download(
             _zipped(path) if is_for_tractor else path.read_bytes(),
             f"{stem} {path.name}" + ".zip" * is_for_tractor,
@@ -196,7 +198,7 @@ def _downloads(desk: Desk, record: PrescriptionRecord | None) -> None:
         action(
             desk,
             "Report",
-            partial(save, folder / "report.pdf"),
+            partial(save, folder / REPORT),
             is_main=False,
             icon="picture_as_pdf",
         )

@@ -7,14 +7,13 @@ from nicegui import ui
 from geopipe.app import jobs, parts
 from geopipe.app.desk import Desk, Job
 from geopipe.app.forms import action, problem
-from geopipe.farming.home import Farm
 from geopipe.farming.ledger import LEDGER
 from geopipe.pipeline.letterhead import letterhead
 
-_FORM, _REPORT = "season", "season.pdf"
+_FORM = "season"
 
 
-def _grass(farm: Farm, season: jobs.SeasonShown) -> None:
+def _grass(season: jobs.SeasonShown) -> None:
     parts.decision(season.decision)
     if season.wedge_png:
         parts.picture(season.wedge_png, "The grass wedge")
@@ -23,7 +22,7 @@ def _grass(farm: Farm, season: jobs.SeasonShown) -> None:
     ui.button(
         "Season report",
         icon="picture_as_pdf",
-        on_click=lambda: ui.download.content((farm.folder / _REPORT).read_bytes(), _REPORT),
+        on_click=lambda: ui.download.content(season.report.read_bytes(), season.report.name),
     )
     parts.heading("Nitrogen")
     parts.lines(season.nitrogen)
@@ -46,7 +45,7 @@ def show(desk: Desk) -> None:
     ledger = farm.ledger  # whose fault, if it has one, is the only one to tell
     problem(desk.problems.get(_FORM))
     if desk.season:
-        _grass(farm, desk.season)
+        _grass(desk.season)
     elif not desk.problems:
         work_out()
     parts.heading(

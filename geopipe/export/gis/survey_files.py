@@ -34,8 +34,8 @@ from geopipe.survey.summary import FORMAT_VERSION, Summary
 from geopipe.survey.survey import Survey
 
 SURVEY, PRESCRIPTION, SUMMARY = "survey.gpkg", "prescription.gpkg", "summary.json"
-SHOWN_ZONES, INDEX_MAPS = "management_zones", "index_maps"
-PRESCRIPTION_FILES = (PRESCRIPTION, "prescription.qml", "rx/*", "report.pdf", f"{SHOWN_ZONES}.*")
+SHOWN_ZONES, INDEX_MAPS, REPORT = "management_zones", "index_maps", "report.pdf"
+PRESCRIPTION_FILES = (PRESCRIPTION, "prescription.qml", "rx/*", REPORT, f"{SHOWN_ZONES}.*")
 """Out of date once the survey changes."""
 _LOOKS = f"{STATE}/looks.npz"
 SURVEY_FILES = (

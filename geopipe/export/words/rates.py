@@ -84,6 +84,12 @@ def class_table(terms: Terms, units: Units) -> list[list[str]]:
     return rows
 
 
+def _why(basis: str, reason: str) -> str:
+    if basis == NO_ESTIMATE != reason:
+        return f"{basis}, {reason}"
+    return "by the map" if reason == RULE else reason
+
+
 def zone_table(prescription: Prescription, units: Units) -> list[list[str]]:
     zones, dosing = prescription.zones, units.dosing(prescription.record)
     name, unit = dosing.product.name, dosing.unit
@@ -99,11 +105,7 @@ def zone_table(prescription: Prescription, units: Units) -> list[list[str]]:
                 units.area(area_ha),
                 f"{area_ha / zones['area_ha'].sum():.0%}",
                 rounded(dosing.amount(dose * area_ha)),
-                f"{basis}, {reason}"
-                if basis == NO_ESTIMATE != reason
-                else "by the map"
-                if reason == RULE
-                else reason,
+                _why(basis, reason),
             ]
         )
     return rows if dosing.product.n_percent else [row[1:] for row in rows]
